@@ -1,0 +1,21 @@
+ENV := $(CURDIR)/.env
+BUILD ?= build
+export PATH := $(ENV)/bin:$(PATH)
+
+.PHONY: all configure demo
+
+all: configure
+	cmake --build $(BUILD) --target bistable --parallel $$(nproc)
+
+.env/installed.yml: environment.yml
+	@cmp -s $< $@ && touch $@ || tools/make-env
+
+configure: $(BUILD)/build.ninja
+
+$(BUILD)/build.ninja: .env/installed.yml
+	cmake --fresh -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DBISTABLE_WERROR=ON \
+	  -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_C_COMPILER="$(ENV)/bin/gcc" -DCMAKE_CXX_COMPILER="$(ENV)/bin/g++" \
+	  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+
+demo: all
+	$(BUILD)/bin/bistable run --out runs/demo

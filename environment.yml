@@ -1,0 +1,40 @@
+name: bistable
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build
+  - gxx=15.3
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  - pkg-config=0.29
+  # The product's libraries
+  - libtorch=2.10=cpu_*
+  - onednn=3.13=omp_*
+  - libhwy=1.4
+  - pcre2=10.47
+  - libutf8proc=2.11
+  - nlohmann_json=3.12
+  - tomlplusplus=3.3
+  - libcurl=8.23
+  - openssl=3.6
+  - cli11=2.7
+  - fmt=12.1
+  - spdlog=1.17
+  - indicators=2.3
+  # Tests and linters
+  - gtest=1.17
+  - gmock=1.17
+  - rapidcheck=2023.4.13
+  - clang-tools=22.1
+  - ruff=0.16
+  - mypy=1.20
+  # Oracles and benchmark peers
+  - python=3.14
+  - pytest=9.1
+  - pytorch-cpu=2.10
+  - transformers=5.9
+  - tokenizers=0.22
+  - accelerate=1.13
+  - bitsandbytes=0.49.2

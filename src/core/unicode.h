@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace bistable {
+
+bool is_utf8(std::string_view bytes);
+
+// Replaces what is not UTF-8 with U+FFFD, as Rust's from_utf8_lossy and Python's "replace" do.
+std::string to_valid_utf8(std::string_view bytes);
+
+// For comparing without regard to letter case or Unicode composition.
+std::string fold_case(std::string_view text);
+
+// Text that cannot steer a terminal: control and direction characters, but for newline and tab, are spelled out.
+std::string printable(std::string_view text);
+
+}  // namespace bistable

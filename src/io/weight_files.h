@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/safetensors.h"
+
+namespace bistable {
+
+// The weights of a model folder: model.safetensors, or else the shards that model.safetensors.index.json names.
+class WeightFiles {
+ public:
+  explicit WeightFiles(const fs::path& folder);
+
+  [[nodiscard]] const std::vector<std::unique_ptr<SafetensorsFile>>& files() const { return files_; }
+  // Each tensor's name, and the one file that holds it.
+  [[nodiscard]] const std::map<std::string, const SafetensorsFile*>& holders() const { return holders_; }
+
+ private:
+  std::vector<std::unique_ptr<SafetensorsFile>> files_;
+  std::map<std::string, const SafetensorsFile*> holders_;
+};
+
+inline constexpr int64_t kShardBytes = 5'000'000'000;
+
+// Writes one file, or shards and their index when the tensors pass `shard_bytes`. See write_safetensors.
+void write_weight_files(const fs::path& folder, const std::map<std::string, TensorInfo>& tensors,
+                        const std::map<std::string, std::string>& metadata,
+                        const std::function<std::string_view(const std::string& name)>& bytes_of,
+                        int64_t shard_bytes = kShardBytes);
+
+}  // namespace bistable
