@@ -16,6 +16,10 @@ inline constexpr int kMaxJsonDepth = 64;
 template <typename Document = Json>
 Document parse_json(std::string_view text, std::string_view source);
 
+// For files that every reader must understand alike: a repeated key is an error too, and so is holding more than
+// `max_values` values, which bounds the memory.
+nlohmann::json parse_strict_json(std::string_view text, std::string_view source, size_t max_values);
+
 // Bytes that are not UTF-8 become U+FFFD. A negative indent gives one line.
 std::string dump_json(const Json& value, int indent = 2);
 

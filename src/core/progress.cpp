@@ -1,0 +1,124 @@
+#include "core/progress.h"
+
+#include <fmt/format.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cmath>
+#include <indicators/progress_bar.hpp>
+#include <iostream>
+#include <mutex>
+#include <optional>
+
+#include "core/unicode.h"
+
+namespace bistable {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
+using namespace std::chrono_literals;
+
+constexpr auto kFirstBarAfter = 500ms;
+constexpr auto kBarInterval = 100ms;
+constexpr auto kFirstLineAfter = 3s;
+constexpr auto kLineInterval = 10s;
+constexpr const char* kEraseLine = "\r\033[K";
+
+enum class Display : uint8_t { kNone, kLines, kBar };
+
+// spdlog starts out writing to stdout, which is for results.
+Display start_silent() noexcept {
+  spdlog::default_logger()->set_level(spdlog::level::off);
+  return Display::kNone;
+}
+
+std::atomic<Display> display = start_silent();
+
+std::string format_duration(Seconds duration) {
+  const auto seconds = std::llround(std::ceil(duration.count()));
+  if (seconds < 60) return fmt::format("{}s", seconds);
+  if (seconds < 3600) return fmt::format("{}m {:02}s", seconds / 60, seconds % 60);
+  return fmt::format("{}h {:02}m", seconds / 3600, seconds / 60 % 60);
+}
+
+void draw_bar(const std::string& label, int64_t percent, const std::string& status) {
+  namespace option = indicators::option;
+  indicators::ProgressBar bar(option::Stream(std::cerr), option::BarWidth(20), option::PrefixText(label + " "),
+                              option::PostfixText(status), option::MaxProgress(100));
+  // With wrapping off, a long line is clipped and the next one still replaces it.
+  std::cerr << kEraseLine << "\033[?7l";
+  bar.set_progress(percent);
+  std::cerr << "\033[?7h" << std::flush;
+}
+
+}  // namespace
+
+void start_logging(bool quiet) {
+  const bool on_terminal = isatty(STDERR_FILENO) == 1;
+  const bool with_bar = on_terminal && !quiet;
+  auto logger = std::make_shared<spdlog::logger>("bistable", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+  logger->set_pattern(fmt::format("{}%v", with_bar ? kEraseLine : ""));
+  logger->set_level(quiet ? spdlog::level::warn : spdlog::level::info);
+  spdlog::set_default_logger(std::move(logger));
+  display = quiet ? Display::kNone : with_bar ? Display::kBar : Display::kLines;
+}
+
+struct Progress::State {
+  struct Mark {
+    Clock::time_point time;
+    int64_t done;
+  };
+
+  std::string label;
+  int64_t total = 1;
+  Display shown_as = display;
+  Clock::time_point start = Clock::now();
+  Clock::time_point next_update = start + (shown_as == Display::kBar ? kFirstBarAfter : kFirstLineAfter);
+  std::optional<Mark> first_report;
+  bool bar_drawn = false;
+  std::mutex mutex;
+
+  // The pace is taken from the first report on, so that a resumed job's head start does not count as speed.
+  [[nodiscard]] Seconds time_left(Mark now) const {
+    const Mark from = first_report && first_report->done < now.done ? *first_report : Mark{start, 0};
+    return Seconds(now.time - from.time) * static_cast<double>(total - now.done) /
+           static_cast<double>(now.done - from.done);
+  }
+};
+
+Progress::Progress(std::string label, int64_t total) : state_(std::make_unique<State>()) {
+  state_->label = std::move(label);
+  state_->total = total;
+}
+
+Progress::~Progress() {
+  if (state_->bar_drawn) std::cerr << kEraseLine << std::flush;
+}
+
+void Progress::set(int64_t done, std::string_view detail) {
+  State& state = *state_;
+  if (state.shown_as == Display::kNone) return;
+  const std::scoped_lock lock(state.mutex);
+  const State::Mark now{Clock::now(), done};
+  if (!state.first_report) state.first_report = now;
+  if (now.time < state.next_update || done <= 0 || done >= state.total) return;
+
+  const auto percent = static_cast<int64_t>(100 * static_cast<double>(done) / static_cast<double>(state.total));
+  const auto status = fmt::format("{}%, {} left{}{}", percent, format_duration(state.time_left(now)),
+                                  detail.empty() ? "" : ", ", printable(detail));
+  if (state.shown_as == Display::kBar) {
+    draw_bar(printable(state.label), percent, status);
+    state.bar_drawn = true;
+    state.next_update = now.time + kBarInterval;
+  } else {
+    spdlog::info("{}: {}", printable(state.label), status);
+    state.next_update = now.time + kLineInterval;
+  }
+}
+
+}  // namespace bistable
