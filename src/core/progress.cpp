@@ -8,11 +8,13 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <clocale>
 #include <cmath>
 #include <indicators/progress_bar.hpp>
 #include <iostream>
 #include <mutex>
 #include <optional>
+#include <sstream>
 
 #include "core/unicode.h"
 
@@ -46,14 +48,15 @@ std::string format_duration(Seconds duration) {
   return fmt::format("{}h {:02}m", seconds / 3600, seconds / 60 % 60);
 }
 
-void draw_bar(const std::string& label, int64_t percent, const std::string& status) {
-  namespace option = indicators::option;
-  indicators::ProgressBar bar(option::Stream(std::cerr), option::BarWidth(20), option::PrefixText(label + " "),
-                              option::PostfixText(status), option::MaxProgress(100));
-  // With wrapping off, a long line is clipped and the next one still replaces it.
-  std::cerr << kEraseLine << "\033[?7l";
-  bar.set_progress(percent);
-  std::cerr << "\033[?7h" << std::flush;
+// The library gets no text to draw: it measures text through the user's locale, which it leaves switched on, and it
+// reads out of bounds on bytes that are foreign to that locale.
+std::string render_bar(int64_t percent) {
+  const std::string locale = std::setlocale(LC_ALL, nullptr);
+  std::ostringstream drawn;
+  indicators::ProgressBar(indicators::option::Stream(drawn), indicators::option::BarWidth(20)).set_progress(percent);
+  std::setlocale(LC_ALL, locale.c_str());
+  const std::string line = drawn.str();
+  return line.substr(line.find('['), line.find(']') - line.find('[') + 1);
 }
 
 }  // namespace
@@ -112,7 +115,9 @@ void Progress::set(int64_t done, std::string_view detail) {
   const auto status = fmt::format("{}%, {} left{}{}", percent, format_duration(state.time_left(now)),
                                   detail.empty() ? "" : ", ", printable(detail));
   if (state.shown_as == Display::kBar) {
-    draw_bar(printable(state.label), percent, status);
+    // With wrapping off, a long line is clipped and the next one still replaces it.
+    std::cerr << fmt::format("{}\033[?7l{} {} {}\033[?7h", kEraseLine, printable(state.label), render_bar(percent),
+                             status);
     state.bar_drawn = true;
     state.next_update = now.time + kBarInterval;
   } else {
