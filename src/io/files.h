@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace bistable {
+#include "io/staged_entry.h"
 
-namespace fs = std::filesystem;
+namespace bistable {
 
 // A regular file, mapped read-only.
 class MappedFile {
@@ -26,30 +26,47 @@ class MappedFile {
 
 inline constexpr size_t kMaxTextBytes = size_t{1} << 30U;
 
-// The bytes of a file or a pipe.
+// The bytes of a file or a pipe. A pipe that nothing writes to is an error, and so is a device.
 std::string read_file(const fs::path& path, size_t max_bytes = kMaxTextBytes);
 
-// The file appears whole or not at all, and replaces one of that name.
+// A file that is written in pieces under a hidden name. It appears whole or not at all, and replaces one of that name.
+class StagedFile {
+ public:
+  explicit StagedFile(const fs::path& destination);
+
+  void write(std::string_view bytes) const { staging_.descriptor().write(bytes); }
+  void commit();
+
+ private:
+  fs::path destination_;
+  StagedEntry staging_;
+};
+
+// The same in one piece.
 void write_file(const fs::path& path, std::string_view bytes);
+
+// Creates `path` and its missing parents.
+void make_folders(const fs::path& path);
+
+// Whether `path` leads to anything, through links. Where fs::exists would throw, this fails with an Error.
+bool is_present(const fs::path& path);
 
 // Fails unless `path` is absent or an empty folder.
 void require_vacant(const fs::path& path);
 
 // A folder that is filled under a hidden name beside its destination, and appears there whole or not at all.
+// An empty destination that cannot be replaced (the working folder, a mount point) gets the entries one by one.
 class StagedFolder {
  public:
   // Creates missing parents, and clears away what a killed writer of the same destination left.
   explicit StagedFolder(const fs::path& destination);
-  ~StagedFolder();
-  StagedFolder(const StagedFolder&) = delete;
-  StagedFolder& operator=(const StagedFolder&) = delete;
 
-  [[nodiscard]] const fs::path& path() const { return staging_; }
+  [[nodiscard]] const fs::path& path() const { return staging_.path(); }
   void commit();
 
  private:
   fs::path destination_;
-  fs::path staging_;
+  StagedEntry staging_;
 };
 
 }  // namespace bistable

@@ -11,10 +11,17 @@
 
 namespace bistable {
 
+inline constexpr size_t kMaxHeaderBytes = 100'000'000;
+inline constexpr size_t kMaxTensors = 250'000;
+inline constexpr size_t kMaxRank = 16;
+
 struct TensorInfo {
   std::string dtype;  // as the format spells it: "BF16", "F32", ...
   std::vector<int64_t> shape;
 };
+
+// The bytes that the tensor takes in a file. Errors start with `source`.
+int64_t stored_size(const TensorInfo& info, std::string_view source);
 
 struct StoredTensor {
   TensorInfo info;

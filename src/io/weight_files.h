@@ -4,12 +4,19 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "io/safetensors.h"
 
 namespace bistable {
+
+inline constexpr const char* kWeightsName = "model.safetensors";
+inline constexpr const char* kShardIndexName = "model.safetensors.index.json";
+
+// Each shard that an index names, with the tensors that it places there. A shard is a .safetensors file beside it.
+std::map<std::string, std::set<std::string>> read_shard_index(const fs::path& path);
 
 // The weights of a model folder: model.safetensors, or else the shards that model.safetensors.index.json names.
 class WeightFiles {
@@ -21,6 +28,9 @@ class WeightFiles {
   [[nodiscard]] const std::map<std::string, const SafetensorsFile*>& holders() const { return holders_; }
 
  private:
+  const SafetensorsFile& add_file(const fs::path& path);
+  void add_shards(const fs::path& index);
+
   std::vector<std::unique_ptr<SafetensorsFile>> files_;
   std::map<std::string, const SafetensorsFile*> holders_;
 };
