@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "io/hub/http.h"
+#include "io/hub/names.h"
+
+namespace bistable::hub {
+
+// What the hub says about a file. The commit and the etag have been checked to be hashes.
+struct RemoteFile {
+  std::string name;
+  std::string commit;
+  std::string etag;
+  int64_t size;
+};
+
+// The hub has no repository of that name, or hides it.
+class UnknownModel : public Error {
+ public:
+  using Error::Error;
+};
+
+// One model on the hub. Errors leave it to the caller to name the model.
+class RemoteModel {
+ public:
+  RemoteModel(const Settings& settings, std::string repository);
+
+  // Describes config.json, which tells the commit that the revision stands for.
+  RemoteFile resolve(const std::string& revision);
+  std::optional<RemoteFile> describe(const std::string& commit, const std::string& name);
+  // Completes the file at `path`, and verifies its hash.
+  void download(const RemoteFile& file, const fs::path& path);
+
+ private:
+  [[nodiscard]] std::string url(const std::string& revision, const std::string& name) const;
+  Response head(const std::string& revision, const std::string& name);
+  [[nodiscard]] RemoteFile read_description(const Response& response, const std::string& name) const;
+  [[noreturn]] void fail_as_refused(const Response& response, const std::string& name) const;
+
+  HttpClient http_;
+  std::string endpoint_;
+  std::string repository_;
+  bool has_token_;
+};
+
+inline constexpr const char* kConfigName = "config.json";
+
+}  // namespace bistable::hub
