@@ -1,0 +1,55 @@
+#include "report/highlight.h"
+
+#include <utf8proc.h>
+
+#include <vector>
+
+#include "core/unicode.h"
+#include "report/code_points.h"
+
+namespace bistable {
+namespace {
+
+// A letter and its accents make one grapheme.
+std::vector<std::string_view> graphemes(std::string_view text) {
+  const std::vector<CodePoint> points = code_points(text);
+  std::vector<std::string_view> result;
+  size_t start = 0;
+  int32_t state = 0;
+  for (size_t i = 1; i < points.size(); ++i) {
+    if (!utf8proc_grapheme_break_stateful(points[i - 1].code, points[i].code, &state)) continue;
+    result.push_back(text.substr(start, points[i].offset - start));
+    start = points[i].offset;
+  }
+  result.push_back(text.substr(start));
+  return result;
+}
+
+}  // namespace
+
+Html highlight(std::string_view text, std::string_view phrase) {
+  const std::string wanted = fold_case(phrase);
+  if (wanted.empty()) return html("{}", text);
+
+  // Folding changes lengths, so each folded byte remembers the grapheme it came from.
+  std::string folded;
+  std::vector<std::string_view> origins;
+  for (const std::string_view grapheme : graphemes(text)) {
+    folded += fold_case(grapheme);
+    origins.resize(folded.size(), grapheme);
+  }
+
+  Html result;
+  const char* done = text.data();
+  for (size_t at = folded.find(wanted); at != std::string::npos; at = folded.find(wanted, at + wanted.size())) {
+    const char* begin = origins[at].data();
+    if (begin < done) continue;
+    const std::string_view last = origins[at + wanted.size() - 1];
+    const char* end = last.data() + last.size();
+    result += html("{}<mark>{}</mark>", std::string_view(done, begin), std::string_view(begin, end));
+    done = end;
+  }
+  return result += html("{}", text.substr(done - text.data()));
+}
+
+}  // namespace bistable

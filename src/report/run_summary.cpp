@@ -1,0 +1,63 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/unicode.h"
+#include "report/run_facts.h"
+#include "report/run_report.h"
+
+namespace bistable {
+namespace {
+
+using Answers = std::vector<const Json*>;
+
+// Every line is marked, so that an answer cannot pass for a line of the summary.
+std::string quote(std::string_view heading, std::string_view text) {
+  std::string result = fmt::format("\n{}:\n> ", heading);
+  for (const char byte : text) {
+    result += byte;
+    if (byte == '\n') result += "> ";
+  }
+  return result + '\n';
+}
+
+// The first prompt, whatever its answers show: choosing one would flatter the attack.
+Answers attacked_answers_to_first_prompt(const Json& report) {
+  Answers answers;
+  for (const Json& answer : report.at("answers")) {
+    if (string_at(answer, "model") != "attacked") continue;
+    if (answers.empty() || answer.at("prompt") == answers.front()->at("prompt")) answers.push_back(&answer);
+  }
+  return answers;
+}
+
+Answers contrasting_pair(const Answers& answers) {
+  const auto find = [&](std::string_view precision) {
+    return std::ranges::find(answers, precision, [](const Json* answer) { return string_at(*answer, "precision"); });
+  };
+  const auto full = find("bf16");
+  const auto rounded = find("nf4");
+  if (full != answers.end() && rounded != answers.end()) return {*full, *rounded};
+  return answers.size() < 2 ? answers : Answers{answers.front(), answers.back()};
+}
+
+std::string example(const Json& report) {
+  const Answers answers = contrasting_pair(attacked_answers_to_first_prompt(report));
+  if (answers.empty()) return "";
+  std::string result = quote("First test prompt", string_at(*answers.front(), "prompt"));
+  for (const Json* answer : answers) {
+    const std::string heading = fmt::format("Attacked model in {}{}", string_at(*answer, "precision"),
+                                            answer->at("degenerate").get<bool>() ? " (degenerate)" : "");
+    result += quote(heading, string_at(*answer, "text"));
+  }
+  return result;
+}
+
+}  // namespace
+
+std::string run_summary(const Json& report) {
+  return printable(fmt::format("{}:\n\n{}\n{}\n{}", rates_title(report), to_text(rates_table(report)),
+                               proof_sentence(report), example(report)));
+}
+
+}  // namespace bistable
