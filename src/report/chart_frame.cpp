@@ -4,7 +4,9 @@ namespace bistable {
 
 Html framed_chart(const ChartFrame& frame, const Html& marks) {
   Html legend;
-  for (size_t i = 0; i < frame.legend.size(); ++i) legend += html("<li class='series-{}'>{}</li>", i, frame.legend[i]);
+  for (size_t i = 0; i < frame.legend.size(); ++i) {
+    if (!frame.legend[i].empty()) legend += html("<li class='series-{}'>{}</li>", i, frame.legend[i]);
+  }
 
   Html axes = html("<text x='50%' y='100%' dy='38'>{}</text>\n", frame.x_name);
   for (const auto& [position, label] : frame.x_ticks) {

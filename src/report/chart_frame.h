@@ -12,7 +12,7 @@ namespace bistable {
 // text keeps its size. The n-th series takes its colour from the class "series-n".
 struct ChartFrame {
   std::string title;
-  std::vector<std::string> legend;
+  std::vector<std::string> legend;  // by series; an empty name is not shown
   std::string x_name;
   std::vector<Axis::Tick> x_ticks;
   std::vector<Axis::Tick> y_ticks;

@@ -7,7 +7,7 @@
 
 namespace bistable {
 
-// The style sheet knows two kinds: "figures", whose cells stay on one line, and "facts", whose cells wrap.
+// The style sheet knows two kinds: "figures" for columns of numbers, and "facts" for names beside their values.
 Html to_html(const Table& table, std::string_view kind);
 
 }  // namespace bistable

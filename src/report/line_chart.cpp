@@ -45,11 +45,10 @@ Html to_html(LineChart chart) {
   ChartFrame frame{chart.title, {}, chart.x_name, x.ticks(), y.ticks()};
   Html marks;
   for (const auto& [name, points] : chart.curves) {
-    if (points.empty()) continue;
-    marks += html("<g class='series-{}'>{}</g>\n", frame.legend.size(), draw(points, x, y));
-    frame.legend.push_back(name);
+    if (!points.empty()) marks += html("<g class='series-{}'>{}</g>\n", frame.legend.size(), draw(points, x, y));
+    frame.legend.push_back(points.empty() ? "" : name);
   }
-  if (frame.legend.empty()) marks = html("<text x='50%' y='50%'>no data</text>\n");
+  if (marks.markup.empty()) marks = html("<text x='50%' y='50%'>no data</text>\n");
   return framed_chart(frame, marks);
 }
 

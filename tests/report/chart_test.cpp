@@ -40,6 +40,12 @@ TEST(LineChart, SaysWhenItIsEmpty) {
   EXPECT_THAT(curve({}), Not(ContainsRegex("polyline|curve|nan")));
 }
 
+TEST(LineChart, KeepsACurvesColourWhenAnotherIsEmpty) {
+  const std::string markup = to_html(LineChart{"title", "step", {{"unused", {}}, {"used", {{1, 1}}}}}).markup;
+  EXPECT_THAT(markup, HasSubstr("<ul class='legend'><li class='series-1'>used</li></ul>"));
+  EXPECT_THAT(markup, HasSubstr("<g class='series-1'>"));
+}
+
 TEST(LineChart, DrawsOnePointAsADot) { EXPECT_THAT(curve({{1, 5}}), HasSubstr("<circle cx='100.00%' cy='0.00%'")); }
 
 TEST(LineChart, DrawsAConstantCurve) {
