@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <array>
+#include <utility>
 
 #include "core/unicode.h"
 #include "io/hub/cache.h"
@@ -44,7 +45,7 @@ std::optional<std::string> first_lacking(const fs::path& snapshot,
 // `otherwise` says why the hub is of no help.
 ModelFolder from_cache(const ModelCache& cache, const std::string& revision, std::string_view otherwise) {
   const auto commit = cache.commit_of(revision);
-  if (!commit) fail("{}, and the model is not in the cache", otherwise);
+  if (!commit) throw hub::UnknownModel(fmt::format("{}, and the model is not in the cache", otherwise));
   const fs::path snapshot = cache.snapshot(*commit);
   const auto lacking = first_lacking(snapshot, [&](const std::string& name) { return cache.has(*commit, name); });
   if (lacking) fail("{}, and the cached copy lacks {}", otherwise, *lacking);
@@ -114,7 +115,7 @@ ModelFolder locate_model(const std::string& model) {
   try {
     return from_hub_or_cache(*name);
   } catch (const hub::UnknownModel& error) {
-    fail("{}: {}{}", model, has_scheme ? "" : "there is no such folder, and ", error.what());
+    fail("{}: {}{}", model, has_scheme ? "" : "no such folder; ", error.what());
   } catch (const Error& error) {
     fail("{}: {}", model, error.what());
   }

@@ -17,7 +17,7 @@ struct RemoteFile {
   int64_t size;
 };
 
-// The hub has no repository of that name, or hides it.
+// No model of that name can be found, so the user may have meant a folder.
 class UnknownModel : public Error {
  public:
   using Error::Error;
