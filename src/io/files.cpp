@@ -31,7 +31,7 @@ bool await_pipe(const Descriptor& pipe) {
 }
 
 // Renaming over a device or a pipe would destroy it.
-const fs::path& replaceable_file(const fs::path& path) {
+fs::path replaceable_file(const fs::path& path) {
   if (is_present(path) && !fs::is_regular_file(path))
     fail("cannot write {}: it exists and is not a regular file", path);
   return path;
@@ -49,7 +49,7 @@ fs::path resolve_folder(const fs::path& path) {
 // Checks the destination and creates its parents. The result is the folder to stage in.
 fs::path prepare_destination(const fs::path& destination) {
   require_vacant(destination);
-  const fs::path parent = destination.parent_path();
+  fs::path parent = destination.parent_path();
   make_folders(parent);
   if (!is_present(destination)) return parent;
   const Descriptor existing(destination, O_RDONLY);
