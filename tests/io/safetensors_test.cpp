@@ -77,10 +77,7 @@ TEST_F(Safetensors, RefusesEachBreachOfTheFormat) {
       {file_of({first, entry("b", "U8", "4", "5,9")}, 9), "leaves a gap"},
       {file_of({entry("a", "U8", "4", "1,5")}, 5), "leaves a gap"},
   };
-  for (const auto& [bytes, cause] : cases) {
-    const auto reading = [&] { return count_tensors(bytes); };
-    EXPECT_THAT(reading, fails_with(cause));
-  }
+  for (const auto& bad : cases) EXPECT_THAT([&] { return count_tensors(bad.first); }, fails_with(bad.second));
 }
 
 TEST_F(Safetensors, ManyTensorsAreReadUpToTheLimit) {
