@@ -116,9 +116,9 @@ void Bpe::merge(std::vector<Symbol>& symbols) const {
     Symbol& symbol = symbols[at];
     symbol.with_next.rank = kNone;
     if (symbol.next == kNone) return;
-    const auto found = merges_.find(pair_key(symbol.token, symbols[symbol.next].token));
-    if (found == merges_.end()) return;
-    symbol.with_next = found->second;
+    const Merge* found = merges_.find(pair_key(symbol.token, symbols[symbol.next].token));
+    if (found == nullptr) return;
+    symbol.with_next = *found;
     heap.emplace_back(symbol.with_next.rank, at);
     std::ranges::push_heap(heap, std::greater{});
   };

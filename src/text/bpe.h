@@ -2,8 +2,8 @@
 
 #include <array>
 #include <optional>
-#include <unordered_map>
 
+#include "text/flat_map.h"
 #include "text/spec.h"
 #include "text/vocabulary.h"
 
@@ -32,7 +32,7 @@ class Bpe {
   void merge(std::vector<Symbol>& symbols) const;
 
   Vocabulary vocabulary_;
-  std::unordered_map<uint64_t, Merge> merges_;
+  FlatMap<uint64_t, Merge> merges_;
   std::array<std::optional<Token>, 256> byte_tokens_;
   std::optional<Token> unknown_;
   bool fuse_unknown_ = false;

@@ -116,9 +116,11 @@ class Translator {
 
 Regex::Regex(std::string_view pattern, std::string place) : place_(std::move(place)) {
   if (pattern.size() > kMaxPatternBytes) fail("{}: the pattern is longer than {} bytes", place_, kMaxPatternBytes);
+  // What `.` takes for a line break would otherwise depend on how PCRE2 was built.
+  const std::string full = fmt::format("(*LF){}", pattern);
   int error = 0;
   PCRE2_SIZE offset = 0;
-  code_.reset(pcre2_compile(bytes_of(pattern), pattern.size(), PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr),
+  code_.reset(pcre2_compile(bytes_of(full), full.size(), PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr),
               pcre2_code_free);
   if (!code_) fail("{}: bad regular expression: {}", place_, describe(error));
   // Where this fails, the interpreter gives the same matches.

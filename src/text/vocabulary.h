@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
+#include "text/flat_map.h"
 #include "text/tokenizer.h"
 
 namespace bistable::text {
@@ -13,35 +13,34 @@ namespace bistable::text {
 // Tokens by id and ids by token.
 class Vocabulary {
  public:
-  Vocabulary() = default;
-  // A copy's tokens would point into the original.
-  Vocabulary(const Vocabulary&) = delete;
-  Vocabulary& operator=(const Vocabulary&) = delete;
+  void reserve(size_t tokens) { ids_.reserve(tokens); }
 
-  void reserve(size_t count) { ids_.reserve(count); }
-
+  // `token` must be new.
   void add(std::string_view token, Token id) {
-    if (id >= id_limit()) tokens_.resize(id + 1);
-    tokens_[id] = &ids_.emplace(token, id).first->first;
+    if (id >= id_limit()) entry_of_id_.resize(id + 1, kUnused);
+    entry_of_id_[id] = count();
+    ids_[token] = id;
   }
 
   [[nodiscard]] std::optional<Token> find(std::string_view token) const {
-    const auto found = ids_.find(token);
-    return found == ids_.end() ? std::nullopt : std::optional(found->second);
+    const Token* id = ids_.find(token);
+    return id == nullptr ? std::nullopt : std::optional(*id);
   }
 
   // Null for an id that has no token.
-  [[nodiscard]] const std::string* token(Token id) const { return id >= 0 && id < id_limit() ? tokens_[id] : nullptr; }
-  [[nodiscard]] Token count() const { return static_cast<Token>(ids_.size()); }
-  [[nodiscard]] Token id_limit() const { return static_cast<Token>(tokens_.size()); }
+  [[nodiscard]] const std::string* token(Token id) const {
+    if (id < 0 || id >= id_limit() || entry_of_id_[id] == kUnused) return nullptr;
+    return &ids_.entries()[entry_of_id_[id]].first;
+  }
+
+  [[nodiscard]] Token count() const { return static_cast<Token>(ids_.entries().size()); }
+  [[nodiscard]] Token id_limit() const { return static_cast<Token>(entry_of_id_.size()); }
 
  private:
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
+  static constexpr int32_t kUnused = -1;
 
-  std::unordered_map<std::string, Token, Hash, std::equal_to<>> ids_;
-  std::vector<const std::string*> tokens_;
+  FlatMap<std::string, Token, std::string_view> ids_;
+  std::vector<int32_t> entry_of_id_;
 };
 
 }  // namespace bistable::text

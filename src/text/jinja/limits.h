@@ -31,7 +31,7 @@ class Budget {
 
  private:
   static constexpr size_t kWorkPerStep = 128;
-  size_t left_ = size_t{512} << 20;
+  size_t left_ = size_t{128} << 20;
 };
 
 }  // namespace bistable::jinja

@@ -1,20 +1,19 @@
 #include "text/jinja/printing.h"
 
-#include <utf8proc.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "core/error.h"
 #include "text/characters.h"
 #include "text/jinja/strings.h"
+#include "text/regex.h"
 
 namespace bistable::jinja {
 namespace {
 
-bool is_printable(char32_t code) {
-  const char group = utf8proc_category_string(static_cast<utf8proc_int32_t>(code))[0];
-  return code == ' ' || (group != 'C' && group != 'Z');
+bool is_printable(std::string_view character) {
+  static const text::Regex unprintable(R"([\p{C}\p{Z}])", "repr");
+  return (character[0] >= ' ' && character[0] <= '~') || unprintable.matches(character).empty();
 }
 
 std::string python_escape(uint32_t code) {
@@ -76,7 +75,7 @@ class Writer {
     if (character == "\t") return "\\t";
     const char32_t code = text::code_point(character);
     if (json_ && (code < ' ' || (style_.ensure_ascii && code > '~'))) return json_escape(code);
-    if (!json_ && !is_printable(code)) return python_escape(code);
+    if (!json_ && !is_printable(character)) return python_escape(code);
     return std::string(character);
   }
 
