@@ -20,13 +20,13 @@ std::string to_utf8(char32_t code);
 bool is_white_space(char32_t code);
 
 template <typename Predicate>
-std::string_view drop_leading(std::string_view text, Predicate drops) {
+std::string_view drop_leading(std::string_view text, const Predicate& drops) {
   while (!text.empty() && drops(code_point(text))) text.remove_prefix(first_character(text).size());
   return text;
 }
 
 template <typename Predicate>
-std::string_view drop_trailing(std::string_view text, Predicate drops) {
+std::string_view drop_trailing(std::string_view text, const Predicate& drops) {
   while (!text.empty() && drops(code_point(last_character(text)))) text.remove_suffix(last_character(text).size());
   return text;
 }

@@ -105,9 +105,9 @@ struct Tokenizer::Pipeline {
       const std::string normalized = normalize(raw.text);
       for (const auto& segment : added_after_normalizing.split(normalized)) {
         pre_tokenizer.for_each_word(segment.text, [&](std::string_view word) { model.encode(word, out); });
-        if (segment.token) out.push_back(*segment.token);
+        if (const std::optional<Token> id = segment.token) out.push_back(*id);
       }
-      if (raw.token) out.push_back(*raw.token);
+      if (const std::optional<Token> id = raw.token) out.push_back(*id);
     }
   }
 };

@@ -27,7 +27,7 @@ std::string repeated(std::string_view text, int times) {
 
 void expect_errors(const Cases& cases) {
   for (const auto& [code, message] : cases) {
-    EXPECT_THAT(error_of([&] { return render(code); }), HasSubstr(message)) << code.substr(0, 200);
+    EXPECT_THAT(error_of([&text = code] { return render(text); }), HasSubstr(message)) << code.substr(0, 200);
   }
 }
 

@@ -141,7 +141,8 @@ TEST(Tokenizer, NamesWhatIsWrongWithAFile) {
       {R"({"added_tokens": [{"id": 300, "content": "<s>"}]})", "added_tokens[0]: has the id 300"},
   };
   for (const auto& [patch, message] : cases) {
-    EXPECT_THAT(error_of([&] { return load(file_with(), patch); }), StartsWith("tokenizer.json: " + message));
+    EXPECT_THAT(error_of([&text = patch] { return load(file_with(), text); }),
+                StartsWith("tokenizer.json: " + message));
   }
 }
 
