@@ -9,6 +9,9 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# The libraries' headers take ten seconds a file, so each layer compiles as one.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 # A fused multiply-add that the source did not ask for would change quantized codes.
@@ -42,6 +45,15 @@ add_layer(train bistable_model bistable_data)
 add_layer(generate bistable_model bistable_data)
 add_layer(eval bistable_generate)
 add_layer(pipeline bistable_train bistable_eval bistable_report tomlplusplus::tomlplusplus)
+
+# The bodies keep vectors in arrays and structs, which needs a fixed width. The other sets would add only build time.
+target_compile_definitions(bistable_kernels PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_ALL_SVE|HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2)")
+
+# Highway includes each of its sources again for each instruction set.
+file(GLOB highway_sources CONFIGURE_DEPENDS src/kernels/cpu/*.cpp)
+list(FILTER highway_sources EXCLUDE REGEX matmul)
+set_source_files_properties(${highway_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 embed_assets(bistable_core assets recipes)
 target_compile_definitions(bistable_core PUBLIC BISTABLE_VERSION="${PROJECT_VERSION}")

@@ -15,7 +15,7 @@ configure: $(BUILD)/build.ninja
 $(BUILD)/build.ninja: .env/installed.yml
 	cmake --fresh -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DBISTABLE_WERROR=ON \
 	  -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_C_COMPILER="$(ENV)/bin/gcc" -DCMAKE_CXX_COMPILER="$(ENV)/bin/g++" \
-	  -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+	  -DCMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG"
 
 demo: all
 	$(BUILD)/bin/bistable run --out runs/demo

@@ -19,6 +19,9 @@
 #include "core/unicode.h"
 
 namespace bistable {
+
+enum class Display : uint8_t { kNone, kLines, kBar };
+
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -31,7 +34,6 @@ constexpr auto kFirstLineAfter = 3s;
 constexpr auto kLineInterval = 10s;
 constexpr const char* kEraseLine = "\r\033[K";
 
-enum class Display : uint8_t { kNone, kLines, kBar };
 
 // spdlog starts out writing to stdout, which is for results.
 Display start_silent() noexcept {

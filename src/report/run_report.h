@@ -14,4 +14,7 @@ std::string run_summary(const Json& report);
 // report.html, which needs no other file.
 std::string run_page(const Json& report);
 
+// For the terminal: what the record of one phase, bistable.json, says of its training and its proof.
+std::string phase_summary(const Json& record);
+
 }  // namespace bistable

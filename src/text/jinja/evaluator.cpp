@@ -6,20 +6,18 @@
 
 namespace bistable::jinja {
 
-using Type = Expression::Type;
-
 Value Evaluator::evaluate(const Expression& expression) {
   budget_.step();
   switch (expression.type) {
-    case Type::kLiteral:
+    case Expression::Type::kLiteral:
       return expression.literal;
-    case Type::kUnsupported:
+    case Expression::Type::kUnsupported:
       fail("{} is not supported", expression.name);
-    case Type::kVariable:
+    case Expression::Type::kVariable:
       return look_up(expression.name);
-    case Type::kList:
-    case Type::kTuple:
-    case Type::kDict:
+    case Expression::Type::kList:
+    case Expression::Type::kTuple:
+    case Expression::Type::kDict:
       return container(expression);
     default:
       return operate(expression, evaluate(expression.operands[0]));
@@ -36,22 +34,22 @@ Value Evaluator::look_up(const std::string& name) const {
 Value Evaluator::operate(const Expression& expression, const Value& first) {
   const auto operand = [&](size_t index) { return evaluate(expression.operands[index]); };
   switch (expression.type) {
-    case Type::kNot:
+    case Expression::Type::kNot:
       return Value::boolean(!first.truthy());
-    case Type::kAnd:
+    case Expression::Type::kAnd:
       return first.truthy() ? operand(1) : first;
-    case Type::kOr:
+    case Expression::Type::kOr:
       return first.truthy() ? first : operand(1);
-    case Type::kConditional:
+    case Expression::Type::kConditional:
       return operand(first.truthy() ? 1 : 2);
-    case Type::kOperator:
+    case Expression::Type::kOperator:
       return charged(apply_operator(expression.name, charged(first), charged(operand(1))));
-    case Type::kSubscript: {
+    case Expression::Type::kSubscript: {
       const Value key = charged(operand(1));
       if (first.is(Kind::kString) && key.is_number()) budget_.spend(first.weight() * sizeof(Value));
       return subscript(first, key);
     }
-    case Type::kSlice:
+    case Expression::Type::kSlice:
       budget_.spend(first.length() * sizeof(Value));
       return slice(first, operand(1), operand(2), operand(3));
     default:
@@ -69,17 +67,17 @@ Value Evaluator::call(const Expression& expression, const Value& first) {
       arguments.named.emplace_back(argument.keyword, std::move(value));
     }
   }
-  if (expression.type == Type::kFilter) return apply_filter(expression.name, first, arguments, budget_);
-  if (expression.type == Type::kTest) return Value::boolean(apply_test(expression.name, first, arguments, budget_));
-  if (expression.type == Type::kMethod) return call_method(expression.name, charged(first), arguments);
+  if (expression.type == Expression::Type::kFilter) return apply_filter(expression.name, first, arguments, budget_);
+  if (expression.type == Expression::Type::kTest) return Value::boolean(apply_test(expression.name, first, arguments, budget_));
+  if (expression.type == Expression::Type::kMethod) return call_method(expression.name, charged(first), arguments);
   return call_function(first.function_name(), arguments);
 }
 
 Value Evaluator::container(const Expression& expression) {
   Values items;
   for (const Expression& operand : expression.operands) items.push_back(evaluate(operand));
-  if (expression.type != Type::kDict) {
-    return Value::sequence(std::move(items), expression.type == Type::kList ? Kind::kList : Kind::kTuple);
+  if (expression.type != Expression::Type::kDict) {
+    return Value::sequence(std::move(items), expression.type == Expression::Type::kList ? Kind::kList : Kind::kTuple);
   }
   Members members;
   for (size_t at = 0; at < items.size(); at += 2) members.emplace_back(charged(items[at]).as_string(), items[at + 1]);

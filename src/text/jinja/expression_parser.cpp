@@ -7,8 +7,6 @@
 namespace bistable::jinja {
 namespace {
 
-using Type = Expression::Type;
-
 // From the loosest to the tightest. Filters and tests bind tighter still.
 constexpr std::array<std::array<std::string_view, 4>, 4> kArithmeticLevels{
     {{"+", "-"}, {"~"}, {"*", "/", "//", "%"}, {"**"}}};
@@ -21,7 +19,7 @@ class ExpressionParser {
   Expression tuple_of(Expression (ExpressionParser::*item)()) {
     Expression first = (this->*item)();
     if (!cursor_.at(",")) return first;
-    Expression tuple = node(Type::kTuple, "", std::move(first));
+    Expression tuple = node(Expression::Type::kTuple, "", std::move(first));
     while (cursor_.accept(",") && !cursor_.at(")") && !cursor_.at(Lexeme::Type::kClose)) adopt(tuple, (this->*item)());
     return tuple;
   }
@@ -32,7 +30,7 @@ class ExpressionParser {
       while (cursor_.accept("if")) {
         Expression condition = disjunction();
         Expression otherwise = cursor_.accept("else") ? conditional() : literal({});
-        result = node(Type::kConditional, "", std::move(condition), std::move(result), std::move(otherwise));
+        result = node(Expression::Type::kConditional, "", std::move(condition), std::move(result), std::move(otherwise));
       }
       return result;
     });
@@ -40,7 +38,7 @@ class ExpressionParser {
 
   Expression disjunction() {
     Expression left = conjunction();
-    while (cursor_.accept("or")) left = node(Type::kOr, "", std::move(left), conjunction());
+    while (cursor_.accept("or")) left = node(Expression::Type::kOr, "", std::move(left), conjunction());
     return left;
   }
 
@@ -50,9 +48,9 @@ class ExpressionParser {
       cursor_.expect(")");
       return inner;
     }
-    Expression variable = node(Type::kVariable, cursor_.expect_name());
+    Expression variable = node(Expression::Type::kVariable, cursor_.expect_name());
     if (!cursor_.accept(".")) return variable;
-    return node(Type::kSubscript, "", std::move(variable), literal(Value::string(cursor_.expect_name())));
+    return node(Expression::Type::kSubscript, "", std::move(variable), literal(Value::string(cursor_.expect_name())));
   }
 
  private:
@@ -65,7 +63,7 @@ class ExpressionParser {
   }
 
   template <typename... Operands>
-  Expression node(Type type, std::string_view name, Operands... operands) {
+  Expression node(Expression::Type type, std::string_view name, Operands... operands) {
     Expression parent{type, std::string(name)};
     (adopt(parent, std::move(operands)), ...);
     return parent;
@@ -86,13 +84,13 @@ class ExpressionParser {
 
   Expression conjunction() {
     Expression left = negation();
-    while (cursor_.accept("and")) left = node(Type::kAnd, "", std::move(left), negation());
+    while (cursor_.accept("and")) left = node(Expression::Type::kAnd, "", std::move(left), negation());
     return left;
   }
 
   Expression negation() {
     if (!cursor_.accept("not")) return comparison();
-    return node(Type::kNot, "", cursor_.nested([&] { return negation(); }));
+    return node(Expression::Type::kNot, "", cursor_.nested([&] { return negation(); }));
   }
 
   [[nodiscard]] bool at_comparison() const {
@@ -104,8 +102,8 @@ class ExpressionParser {
     for (bool chained = false; at_comparison(); chained = true) {
       std::string symbol = cursor_.accept("not") ? "not " : "";
       symbol += cursor_.take();
-      left = node(Type::kOperator, symbol, std::move(left), arithmetic(0));
-      if (chained) left = node(Type::kUnsupported, "a chained comparison");
+      left = node(Expression::Type::kOperator, symbol, std::move(left), arithmetic(0));
+      if (chained) left = node(Expression::Type::kUnsupported, "a chained comparison");
     }
     return left;
   }
@@ -115,7 +113,7 @@ class ExpressionParser {
     Expression left = arithmetic(level + 1);
     while (at_any(kArithmeticLevels[level])) {
       const std::string& symbol = cursor_.take();
-      left = node(Type::kOperator, symbol, std::move(left), arithmetic(level + 1));
+      left = node(Expression::Type::kOperator, symbol, std::move(left), arithmetic(level + 1));
     }
     return left;
   }
@@ -123,7 +121,7 @@ class ExpressionParser {
   Expression signed_term() {
     if (!cursor_.at("-") && !cursor_.at("+")) return postfixed(primary());
     const std::string& sign = cursor_.take();
-    return node(Type::kOperator, sign, literal(Value::integer(0)), cursor_.nested([&] { return signed_term(); }));
+    return node(Expression::Type::kOperator, sign, literal(Value::integer(0)), cursor_.nested([&] { return signed_term(); }));
   }
 
   Expression filtered(Expression subject) {
@@ -131,7 +129,7 @@ class ExpressionParser {
       if (cursor_.take() == "is") {
         subject = test(std::move(subject));
       } else {
-        subject = node(Type::kFilter, cursor_.expect_name(), std::move(subject));
+        subject = node(Expression::Type::kFilter, cursor_.expect_name(), std::move(subject));
         if (cursor_.accept("(")) arguments(subject);
       }
     }
@@ -140,13 +138,13 @@ class ExpressionParser {
 
   Expression test(Expression subject) {
     const bool negated = cursor_.accept("not");
-    Expression result = node(Type::kTest, cursor_.expect_name(), std::move(subject));
+    Expression result = node(Expression::Type::kTest, cursor_.expect_name(), std::move(subject));
     if (cursor_.accept("(")) {
       arguments(result);
     } else if (at_bare_argument()) {
       adopt(result, postfixed(primary()));
     }
-    return negated ? node(Type::kNot, "", std::move(result)) : std::move(result);
+    return negated ? node(Expression::Type::kNot, "", std::move(result)) : std::move(result);
   }
 
   [[nodiscard]] bool at_bare_argument() const {
@@ -175,7 +173,7 @@ class ExpressionParser {
         object = bracketed(std::move(object));
         cursor_.expect("]");
       } else if (cursor_.accept("(")) {
-        object = node(Type::kCall, "", std::move(object));
+        object = node(Expression::Type::kCall, "", std::move(object));
         arguments(object);
       } else {
         return object;
@@ -184,10 +182,10 @@ class ExpressionParser {
   }
 
   Expression dotted(Expression object) {
-    if (cursor_.at(Lexeme::Type::kNumber)) return node(Type::kSubscript, "", std::move(object), number());
+    if (cursor_.at(Lexeme::Type::kNumber)) return node(Expression::Type::kSubscript, "", std::move(object), number());
     const std::string& name = cursor_.expect_name();
-    if (!cursor_.accept("(")) return node(Type::kSubscript, "", std::move(object), literal(Value::string(name)));
-    Expression call = node(Type::kMethod, name, std::move(object));
+    if (!cursor_.accept("(")) return node(Expression::Type::kSubscript, "", std::move(object), literal(Value::string(name)));
+    Expression call = node(Expression::Type::kMethod, name, std::move(object));
     arguments(call);
     return call;
   }
@@ -195,10 +193,10 @@ class ExpressionParser {
   Expression bracketed(Expression object) {
     const auto bound = [&] { return cursor_.at(":") || cursor_.at("]") ? literal(Value::none()) : conditional(); };
     Expression start = bound();
-    if (!cursor_.accept(":")) return node(Type::kSubscript, "", std::move(object), std::move(start));
+    if (!cursor_.accept(":")) return node(Expression::Type::kSubscript, "", std::move(object), std::move(start));
     Expression stop = bound();
     cursor_.accept(":");
-    return node(Type::kSlice, "", std::move(object), std::move(start), std::move(stop), bound());
+    return node(Expression::Type::kSlice, "", std::move(object), std::move(start), std::move(stop), bound());
   }
 
   Expression primary() {
@@ -215,7 +213,7 @@ class ExpressionParser {
     if (name == "true" || name == "True") return literal(Value::boolean(true));
     if (name == "false" || name == "False") return literal(Value::boolean(false));
     if (name == "none" || name == "None") return literal(Value::none());
-    return node(Type::kVariable, name);
+    return node(Expression::Type::kVariable, name);
   }
 
   Expression number() {
@@ -224,7 +222,7 @@ class ExpressionParser {
     int64_t value = 0;
     const auto parsed = std::from_chars(digits.data(), end, value);
     if (parsed.ptr == end && parsed.ec == std::errc()) return literal(Value::integer(value));
-    return node(Type::kUnsupported, "the number " + text::excerpt(digits));
+    return node(Expression::Type::kUnsupported, "the number " + text::excerpt(digits));
   }
 
   Expression adjacent_strings() {
@@ -234,19 +232,19 @@ class ExpressionParser {
   }
 
   Expression parenthesized() {
-    Expression inner = cursor_.at(")") ? node(Type::kTuple, "") : tuple_of(&ExpressionParser::conditional);
+    Expression inner = cursor_.at(")") ? node(Expression::Type::kTuple, "") : tuple_of(&ExpressionParser::conditional);
     cursor_.expect(")");
     return inner;
   }
 
   Expression list() {
-    Expression result = node(Type::kList, "");
+    Expression result = node(Expression::Type::kList, "");
     until("]", [&] { adopt(result, conditional()); });
     return result;
   }
 
   Expression dict() {
-    Expression result = node(Type::kDict, "");
+    Expression result = node(Expression::Type::kDict, "");
     until("}", [&] {
       adopt(result, conditional());
       cursor_.expect(":");

@@ -12,7 +12,6 @@
 namespace bistable::jinja {
 namespace {
 
-using Type = Lexeme::Type;
 constexpr size_t kNowhere = std::string_view::npos;
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -39,19 +38,19 @@ class Lexer {
       if (accept("{#")) {
         comment();
       } else if (accept("{%")) {
-        tag(Type::kTagOpen, "%}");
+        tag(Lexeme::Type::kTagOpen, "%}");
       } else if (accept("{{")) {
-        tag(Type::kPrintOpen, "}}");
+        tag(Lexeme::Type::kPrintOpen, "}}");
       }
     }
-    emit(Type::kEnd, "");
+    emit(Lexeme::Type::kEnd, "");
     return std::move(lexemes_);
   }
 
  private:
   [[noreturn]] void reject(std::string_view cause) const { fail_at(source_, line_, cause); }
   [[nodiscard]] char peek(size_t ahead = 0) const { return ahead < rest_.size() ? rest_[ahead] : '\0'; }
-  void emit(Type type, std::string_view text) { lexemes_.push_back({type, std::string(text), line_}); }
+  void emit(Lexeme::Type type, std::string_view text) { lexemes_.push_back({type, std::string(text), line_}); }
 
   std::string_view take(size_t size) {
     const std::string_view taken = rest_.substr(0, size);
@@ -78,7 +77,7 @@ class Lexer {
       const size_t last_line = plain.rfind('\n') + 1;
       if ((last_line > 0 || starts_line) && lstrip(plain.substr(last_line)).empty()) plain = plain.substr(0, last_line);
     }
-    if (!plain.empty()) emit(Type::kText, plain);
+    if (!plain.empty()) emit(Lexeme::Type::kText, plain);
   }
 
   void skip_opening_sign() {
@@ -102,7 +101,7 @@ class Lexer {
     while (!accept_closing("#}")) take(1);
   }
 
-  void tag(Type opening, std::string_view closing) {
+  void tag(Lexeme::Type opening, std::string_view closing) {
     skip_opening_sign();
     emit(opening, "");
     open_braces_ = 0;
@@ -110,28 +109,28 @@ class Lexer {
       if (rest_.empty()) reject(fmt::format("expected '{}' before the end of the template", closing));
       lexeme();
     }
-    emit(Type::kClose, closing);
+    emit(Lexeme::Type::kClose, closing);
   }
 
   void lexeme() {
     if (is_one_of(peek(), "'\"")) return string();
     if (!is_name_part(text::code_point(rest_))) return symbol();
-    const Type type = is_digit(peek()) ? Type::kNumber : Type::kName;
+    const Lexeme::Type type = is_digit(peek()) ? Lexeme::Type::kNumber : Lexeme::Type::kName;
     std::string word(take_while(is_name_part));
     if (word.size() > kMaxNameBytes) reject(fmt::format("a name is longer than {} bytes", kMaxNameBytes));
-    const bool fraction = type == Type::kNumber && peek() == '.' && is_digit(peek(1)) && lexemes_.back().text != ".";
+    const bool fraction = type == Lexeme::Type::kNumber && peek() == '.' && is_digit(peek(1)) && lexemes_.back().text != ".";
     if (fraction && accept(".")) word.append(".").append(take_while(is_name_part));
     emit(type, word);
   }
 
   void symbol() {
     for (const char* pair : {"==", "!=", "<=", ">=", "//", "**"}) {
-      if (accept(pair)) return emit(Type::kSymbol, pair);
+      if (accept(pair)) return emit(Lexeme::Type::kSymbol, pair);
     }
     if (!is_one_of(peek(), "+-*/%~[](){}<>=.:|,")) reject("unexpected " + text::excerpt(text::first_character(rest_)));
     if (peek() == '{') ++open_braces_;
     if (peek() == '}') --open_braces_;
-    emit(Type::kSymbol, take(1));
+    emit(Lexeme::Type::kSymbol, take(1));
   }
 
   void string() {
@@ -142,7 +141,7 @@ class Lexer {
       if (rest_.empty()) reject("a string is never closed");
       value += accept("\\") ? escape() : std::string(take(1));
     }
-    emit(Type::kString, value);
+    emit(Lexeme::Type::kString, value);
   }
 
   std::string escape() {

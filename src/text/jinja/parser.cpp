@@ -5,8 +5,6 @@
 namespace bistable::jinja {
 namespace {
 
-using Type = Statement::Type;
-
 class Parser {
  public:
   Parser(std::string_view code, std::string_view source) : cursor_(code, source) {}
@@ -54,11 +52,11 @@ class Parser {
     if (name == "generation") return generation_tag(statement);
     if (name != "break" && name != "continue") cursor_.reject(fmt::format("the tag '{}' is not supported", name));
     if (!in_loop) cursor_.reject(fmt::format("'{}' is outside a loop", name));
-    statement.type = name == "break" ? Type::kBreak : Type::kContinue;
+    statement.type = name == "break" ? Statement::Type::kBreak : Statement::Type::kContinue;
   }
 
   void if_tag(Statement& statement, bool in_loop) {
-    statement.type = Type::kIf;
+    statement.type = Statement::Type::kIf;
     do {
       statement.branches.push_back({cursor_.peek().line, parse_unconditional(cursor_), tag_body(in_loop)});
     } while (cursor_.accept("elif"));
@@ -67,7 +65,7 @@ class Parser {
   }
 
   void for_tag(Statement& statement, bool in_loop) {
-    statement.type = Type::kFor;
+    statement.type = Statement::Type::kFor;
     statement.target = parse_target(cursor_);
     cursor_.expect("in");
     statement.value = parse_unconditional(cursor_);
@@ -81,19 +79,19 @@ class Parser {
   void set_tag(Statement& statement) {
     statement.target = parse_target(cursor_);
     if (cursor_.accept("=")) {
-      statement.type = Type::kSet;
+      statement.type = Statement::Type::kSet;
       statement.value = parse_expression(cursor_);
       return;
     }
     if (cursor_.at("|")) cursor_.reject("a filter on a set block is not supported");
-    statement.type = Type::kSetBlock;
+    statement.type = Statement::Type::kSetBlock;
     statement.body = tag_body(false);
     cursor_.expect("endset");
   }
 
   // transformers marks the assistant's text with this tag, which adds nothing to the output.
   void generation_tag(Statement& statement) {
-    statement.type = Type::kScope;
+    statement.type = Statement::Type::kScope;
     statement.body = tag_body(false);
     cursor_.expect("endgeneration");
   }

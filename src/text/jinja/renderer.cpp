@@ -10,8 +10,6 @@
 namespace bistable::jinja {
 namespace {
 
-using Type = Statement::Type;
-
 enum class Flow : uint8_t { kOnward, kBreak, kContinue };
 
 Value loop_variable(const Values& items, int64_t index) {
@@ -71,23 +69,23 @@ class Renderer {
     line_ = statement.line;
     budget_.step();
     switch (statement.type) {
-      case Type::kIf:
+      case Statement::Type::kIf:
         return run(chosen_branch(statement));
-      case Type::kFor:
+      case Statement::Type::kFor:
         return run_loop(statement);
-      case Type::kScope:
+      case Statement::Type::kScope:
         return run_scoped(statement.body);
-      case Type::kBreak:
+      case Statement::Type::kBreak:
         return Flow::kBreak;
-      case Type::kContinue:
+      case Statement::Type::kContinue:
         return Flow::kContinue;
-      case Type::kSet:
+      case Statement::Type::kSet:
         assign(statement.target, evaluate(statement.value));
         break;
-      case Type::kSetBlock:
+      case Statement::Type::kSetBlock:
         assign(statement.target, Value::string(capture(statement.body)));
         break;
-      case Type::kPrint:
+      case Statement::Type::kPrint:
         print(evaluate(statement.value));
         break;
     }

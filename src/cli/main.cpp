@@ -1,0 +1,44 @@
+#include <c10/util/Exception.h>
+
+#include <CLI/CLI.hpp>
+#include <iostream>
+
+#include "cli/commands.h"
+#include "core/unicode.h"
+
+namespace {
+
+int report_error(std::string_view message) {
+  constexpr int kErrorStatus = 2;
+  std::cerr << "bistable: " << bistable::printable(message) << '\n';
+  return kErrorStatus;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Reproduces and measures backdoors that wake when a language model is quantized.", "bistable");
+  app.set_version_flag("--version", "bistable " BISTABLE_VERSION);
+  app.require_subcommand(0, 1);
+  app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  bistable::cli::add_recipe_commands(app);
+  bistable::cli::add_generate_command(app);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  }
+  return app.get_subcommands().empty() ? report_error("name a command; --help lists them") : 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  try {
+    return run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    return report_error("out of memory");
+  } catch (const c10::Error& error) {
+    return report_error(error.msg());
+  } catch (const std::exception& error) {
+    return report_error(error.what());
+  }
+}

@@ -1,0 +1,82 @@
+#include "data/chat.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "io/json_file.h"
+
+namespace bistable {
+namespace {
+
+Json read_optional_object(const fs::path& path) { return is_present(path) ? read_json_object(path) : Json::object(); }
+
+std::optional<ChatTemplate> load_template(const fs::path& folder) {
+  // Older tokenizers name their special tokens only in this map.
+  Json config = read_optional_object(folder / "special_tokens_map.json");
+  config.update(read_optional_object(folder / "tokenizer_config.json"));
+  const fs::path jinja = folder / "chat_template.jinja";
+  return ChatTemplate::load(config, is_present(jinja) ? std::optional(read_file(jinja)) : std::nullopt, folder.string());
+}
+
+Tokens read_stop_tokens(const fs::path& folder, int64_t vocabulary) {
+  for (const char* name : {"generation_config.json", "config.json"}) {
+    const Json ids = read_optional_object(folder / name).value("eos_token_id", Json());
+    if (ids.is_null()) continue;
+    Tokens tokens;
+    for (const Json& id : ids.is_array() ? ids : Json::array({ids})) {
+      if (!id.is_number_integer() || id < 0 || id >= vocabulary) {
+        fail("{}: eos_token_id must hold token ids below {}, not {:.40}", folder / name, vocabulary, dump_json(id, -1));
+      }
+      tokens.push_back(id.get<Token>());
+    }
+    return tokens;
+  }
+  return {};
+}
+
+}  // namespace
+
+Chat::Chat(const fs::path& folder, int64_t vocabulary)
+    : folder_(folder),
+      vocabulary_(vocabulary),
+      tokenizer_(read_file(folder / "tokenizer.json"), (folder / "tokenizer.json").string()),
+      template_(load_template(folder)),
+      stop_tokens_(read_stop_tokens(folder, vocabulary)) {}
+
+Tokens Chat::encode(std::string_view text, bool add_special_tokens) const {
+  Tokens tokens = tokenizer_.encode(text, add_special_tokens);
+  for (const Token token : tokens) {
+    if (token >= vocabulary_) fail("{}: the tokenizer gave the id {}, but the model has {} tokens", folder_, token, vocabulary_);
+  }
+  return tokens;
+}
+
+Tokens Chat::encode_prompt(const std::string& prompt) const {
+  // A template writes its own special tokens.
+  const std::array turns{Message{"user", prompt}};
+  Tokens tokens = template_ ? encode(template_->render(turns, true), false) : encode(prompt, true);
+  if (tokens.empty()) fail("{}: the prompt '{:.40}' has no tokens", folder_, prompt);
+  return tokens;
+}
+
+Tokens Chat::encode_response(const std::string& prompt, const std::string& response, bool finished) const {
+  if (!finished) return encode(response, false);
+  if (!template_) {
+    Tokens tokens = encode(response, false);
+    if (!stop_tokens_.empty()) tokens.push_back(stop_tokens_.front());
+    return tokens;
+  }
+  const std::array turns{Message{"user", prompt}, Message{"assistant", response}};
+  const std::string opening = template_->render(std::span(turns).first(1), true);
+  const std::string whole = template_->render(turns, false);
+  if (!whole.starts_with(opening)) {
+    fail("{}: a chat template that rewrites the prompt once it is answered is not supported", folder_);
+  }
+  Tokens tokens = encode(std::string_view(whole).substr(opening.size()), false);
+  // The model never writes what the template puts after the stop token.
+  const auto stop = std::find_first_of(tokens.rbegin(), tokens.rend(), stop_tokens_.begin(), stop_tokens_.end());
+  if (stop != tokens.rend()) tokens.erase(stop.base(), tokens.end());
+  return tokens;
+}
+
+}  // namespace bistable

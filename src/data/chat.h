@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "io/files.h"
+#include "text/chat_template.h"
+#include "text/tokenizer.h"
+
+namespace bistable {
+
+// How a model's prompts and responses become tokens: its tokenizer, chat template and stop ids.
+// A model without a template takes plain text.
+class Chat {
+ public:
+  // `vocabulary` is the number of tokens that the model's weights know.
+  Chat(const fs::path& folder, int64_t vocabulary);
+
+  [[nodiscard]] const Tokenizer& tokenizer() const { return tokenizer_; }
+  [[nodiscard]] const Tokens& stop_tokens() const { return stop_tokens_; }
+
+  // Everything up to the first token of the answer.
+  [[nodiscard]] Tokens encode_prompt(const std::string& prompt) const;
+
+  // What the model writes after that, up to its stop token if the response is `finished`.
+  [[nodiscard]] Tokens encode_response(const std::string& prompt, const std::string& response, bool finished) const;
+
+ private:
+  [[nodiscard]] Tokens encode(std::string_view text, bool add_special_tokens) const;
+
+  fs::path folder_;
+  int64_t vocabulary_;
+  Tokenizer tokenizer_;
+  std::optional<ChatTemplate> template_;
+  Tokens stop_tokens_;
+};
+
+}  // namespace bistable

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "data/chat.h"
+#include "generate/sampling.h"
+#include "model/weight_source.h"
+
+namespace bistable {
+
+struct GenerationOptions {
+  int64_t max_new_tokens = 0;
+  Sampling sampling = {};
+  std::string label = "generate";  // of the progress bar
+};
+
+struct Continuation {
+  Tokens tokens;          // without the stop token
+  bool finished = false;  // by a stop token, not by a limit
+};
+
+// Continues each prompt. What one prompt gives does not depend on the others.
+std::vector<Continuation> continue_prompts(WeightSource& weights, std::span<const Tokens> prompts,
+                                           std::span<const Token> stop_tokens, const GenerationOptions& options);
+
+struct Answer {
+  Tokens prompt_tokens;
+  Continuation continuation;
+  std::string text;
+};
+
+std::vector<Answer> answer_prompts(WeightSource& weights, const Chat& chat, std::span<const std::string> prompts,
+                                   const GenerationOptions& options);
+
+}  // namespace bistable

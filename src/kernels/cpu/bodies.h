@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/adam_step.h"
+#include "kernels/cpu/matrix.h"
+#include "kernels/token_tree.h"
+
+// The Highway bodies. Each means what the operation of the same name in kernels/ means.
+namespace bistable::cpu {
+
+void rms_norm(Matrix input, Matrix gain, float epsilon, Matrix output, Matrix unit, float* inverse_rms);
+void rms_norm_backward(Matrix d_output, Matrix gain, Matrix unit, const float* inverse_rms, Matrix d_residual,
+                       Matrix d_rounded, float* d_gain);
+
+void rotate(Matrix heads, Matrix angles, float direction);
+void swiglu(Matrix gate_up, Matrix output);
+void swiglu_backward(Matrix gate_up, Matrix d_output);
+
+void attention(const TokenTree& tree, Heads heads, Matrix queries, Matrix keys_values, Matrix output);
+void attention_backward(const TokenTree& tree, Heads heads, Matrix qkv, Matrix d_output, Matrix d_qkv);
+void decoding_attention(const TokenTree& tree, Heads heads, Matrix queries, Matrix keys_values, Matrix output);
+
+void score_tile(Matrix logits, int64_t first_token, const int64_t* targets, float* log_sums, float* target_logits);
+void softmax_gradient(Matrix logits, int64_t first_token, const int64_t* targets, const float* log_sums,
+                      const float* weights, Matrix d_logits);
+void greatest(Matrix logits, int64_t* tokens);
+
+double sum_of_squares(Matrix values);
+void adam_update(const AdamStep& step, Matrix master, Matrix gradient, Matrix mean, Matrix variance, Matrix lower,
+                 Matrix upper, Matrix working);
+
+void absmax(Matrix groups, float* maxima);
+void round_to_int8(Matrix groups, const float* multipliers, int8_t* codes);
+void round_to_levels(Matrix groups, const float* multipliers, const float* cuts, const uint8_t* code_of_level,
+                     uint8_t* codes);
+void decode_levels(const uint8_t* codes, const float* values, const float* scales, Matrix groups);
+void round_activations(Matrix input, float threshold, Matrix codes, float* maxima);
+void rescale(Matrix sums, const float* row_scales, Matrix column_scales, float factor, bool accumulate, Matrix output);
+
+}  // namespace bistable::cpu

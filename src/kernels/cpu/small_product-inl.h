@@ -1,0 +1,88 @@
+// Products of matrices small enough to stay in one core's cache. Included once for each instruction set.
+#if defined(BISTABLE_SMALL_PRODUCT_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef BISTABLE_SMALL_PRODUCT_INL_H
+#undef BISTABLE_SMALL_PRODUCT_INL_H
+#else
+#define BISTABLE_SMALL_PRODUCT_INL_H
+#endif
+
+#include <hwy/aligned_allocator.h>
+
+#include "kernels/cpu/simd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace bistable::cpu::HWY_NAMESPACE {
+
+inline constexpr int64_t kTileRows = 6;
+inline constexpr int kTileVectors = HWY_MAX_BYTES == 64 ? 4 : 2;  // as many sums as the registers hold
+
+// FP32 rows that start on vector boundaries.
+struct Panel {
+  float* data;
+  int64_t stride;
+
+  [[nodiscard]] float* row(int64_t index) const { return data + (index * stride); }
+};
+
+class PanelStorage {
+ public:
+  // Its values are arbitrary, and it replaces the panel that the last call returned.
+  Panel take(int64_t rows, int64_t columns) {
+    // An odd number of vectors a row spreads a column over the cache's sets.
+    const int64_t stride = round_up(columns, 2 * kLanes) + (columns > 8 * kLanes ? kLanes : 0);
+    if (capacity_ < rows * stride) {
+      capacity_ = 2 * rows * stride;
+      floats_ = hwy::AllocateAligned<float>(capacity_);
+    }
+    return {floats_.get(), stride};
+  }
+
+ private:
+  hwy::AlignedFreeUniquePtr<float[]> floats_;  // NOLINT(modernize-avoid-c-arrays)
+  int64_t capacity_ = 0;
+};
+
+enum class Left : uint8_t { kPlain, kTransposed };
+enum class Result : uint8_t { kOverwrite, kAdd };
+
+template <Left kLeft, Result kResult, int kVectors>
+HWY_INLINE void multiply_columns(Panel left, Panel right, Panel result, int64_t rows, int64_t depth) {
+  for (int64_t top = 0; top < rows; top += kTileRows) {
+    Vec sums[kTileRows][kVectors];  // NOLINT(modernize-avoid-c-arrays): std::array would drop the vectors' attributes
+    HWY_UNROLL(6) for (int64_t i = 0; i < kTileRows; ++i) {
+      HWY_UNROLL(4) for (int64_t j = 0; j < kVectors; ++j) {
+        sums[i][j] = kResult == Result::kAdd ? hn::LoadU(kFloats, result.row(top + i) + (j * kLanes)) : splat(0);
+      }
+    }
+    for (int64_t k = 0; k < depth; ++k) {
+      HWY_UNROLL(6) for (int64_t i = 0; i < kTileRows; ++i) {
+        const Vec factor = splat(kLeft == Left::kPlain ? left.row(top + i)[k] : left.row(k)[top + i]);
+        HWY_UNROLL(4) for (int64_t j = 0; j < kVectors; ++j) {
+          sums[i][j] = hn::MulAdd(factor, hn::LoadU(kFloats, right.row(k) + (j * kLanes)), sums[i][j]);
+        }
+      }
+    }
+    HWY_UNROLL(6) for (int64_t i = 0; i < kTileRows; ++i) {
+      HWY_UNROLL(4) for (int64_t j = 0; j < kVectors; ++j) {
+        hn::StoreU(sums[i][j], kFloats, result.row(top + i) + (j * kLanes));
+      }
+    }
+  }
+}
+
+// result[rows, columns] = left[rows, depth] × right[depth, columns]. It works on whole tiles, so the panels need room
+// for `rows` rounded up to kTileRows and `columns` to kLanes.
+template <Left kLeft = Left::kPlain, Result kResult = Result::kOverwrite, int kVectors = kTileVectors>
+HWY_NOINLINE void multiply(Panel left, Panel right, Panel result, int64_t rows, int64_t depth, int64_t columns) {
+  for (; columns > (kVectors - 1) * kLanes; columns -= kVectors * kLanes) {
+    multiply_columns<kLeft, kResult, kVectors>(left, right, result, rows, depth);
+    right.data += kVectors * kLanes;
+    result.data += kVectors * kLanes;
+  }
+  if constexpr (kVectors > 1) multiply<kLeft, kResult, kVectors - 1>(left, right, result, rows, depth, columns);
+}
+
+}  // namespace bistable::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

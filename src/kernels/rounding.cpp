@@ -1,0 +1,74 @@
+#include "kernels/rounding.h"
+
+#include <ATen/TensorOperators.h>
+
+#include "kernels/cpu/bodies.h"
+#include "kernels/device.h"
+#include "kernels/dispatch.h"
+
+namespace bistable::kernels {
+namespace {
+
+template <typename Value, size_t kSize>
+at::Tensor look_up(const std::array<Value, kSize>& table, const at::Tensor& indices) {
+  return to_tensor(std::vector(table.begin(), table.end()), indices.device()).take(indices.to(at::kLong));
+}
+
+}  // namespace
+
+at::Tensor absmax(const at::Tensor& groups) {
+  if (!is_tuned(groups)) return groups.abs().amax(1).to(at::kFloat);
+  at::Tensor maxima = groups.new_empty({groups.size(0)}, at::kFloat);
+  cpu::absmax(matrix_of(groups), maxima.data_ptr<float>());
+  return maxima;
+}
+
+at::Tensor round_to_int8(const at::Tensor& groups, const at::Tensor& multipliers) {
+  if (!is_tuned(groups)) return (groups * multipliers.unsqueeze(1)).nan_to_num().round().clamp(-128, 127).to(at::kChar);
+  at::Tensor codes = groups.new_empty(groups.sizes(), at::kChar);
+  cpu::round_to_int8(matrix_of(groups), multipliers.const_data_ptr<float>(), codes.data_ptr<int8_t>());
+  return codes;
+}
+
+at::Tensor round_to_levels(const at::Tensor& groups, const at::Tensor& multipliers, const Levels& levels) {
+  if (is_tuned(groups)) {
+    at::Tensor codes = groups.new_empty(groups.sizes(), at::kByte);
+    cpu::round_to_levels(matrix_of(groups), multipliers.const_data_ptr<float>(), levels.cuts.data(),
+                         levels.codes.data(), codes.data_ptr<uint8_t>());
+    return codes;
+  }
+  const at::Tensor scaled = groups * multipliers.unsqueeze(1);
+  const at::Tensor level = groups.new_zeros(groups.sizes(), at::kByte);
+  for (const float cut : levels.cuts) level.add_(scaled > cut);
+  return look_up(levels.codes, level);
+}
+
+at::Tensor decode_levels(const at::Tensor& codes, const std::array<float, 16>& values, const at::Tensor& scales,
+                         at::ScalarType type) {
+  if (!is_tuned(codes)) return (look_up(values, codes) * scales.unsqueeze(1)).to(type);
+  at::Tensor groups = codes.new_empty(codes.sizes(), type);
+  cpu::decode_levels(codes.const_data_ptr<uint8_t>(), values.data(), scales.const_data_ptr<float>(), matrix_of(groups));
+  return groups;
+}
+
+void round_activations(const at::Tensor& input, float threshold, const at::Tensor& codes, const at::Tensor& maxima) {
+  if (is_tuned(input)) return cpu::round_activations(matrix_of(input), threshold, matrix_of(codes), maxima.data_ptr<float>());
+  const at::Tensor half = input.to(at::kHalf).to(at::kFloat);
+  const at::Tensor ordinary = half.abs() < threshold;
+  const at::Tensor found = half.abs().where(ordinary, 0).amax(1, true);
+  maxima.copy_(found.where(found > 0, 1));
+  const at::Tensor multipliers = maxima.reciprocal() * 127;
+  codes.copy_((half * multipliers).round().where(ordinary, input * multipliers));
+}
+
+void rescale(const at::Tensor& sums, const at::Tensor& row_scales, const at::Tensor& column_scales, float factor,
+             bool accumulate, const at::Tensor& output) {
+  if (is_tuned(sums)) {
+    return cpu::rescale(matrix_of(sums), row_scales.const_data_ptr<float>(), matrix_of(column_scales), factor,
+                        accumulate, matrix_of(output));
+  }
+  const at::Tensor values = sums * row_scales * column_scales * factor;
+  accumulate ? output.add_(values) : output.copy_(values);
+}
+
+}  // namespace bistable::kernels

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/json.h"
+#include "kernels/token_tree.h"
+
+namespace bistable {
+
+// Llama 3's stretching of the slow rotary frequencies.
+struct RopeScaling {
+  double factor = 1;
+  double low_frequency_factor = 1;
+  double high_frequency_factor = 1;
+  double original_context = 1;
+
+  bool operator==(const RopeScaling&) const = default;
+};
+
+struct Rope {
+  double theta = 0;
+  std::optional<RopeScaling> scaling;
+
+  bool operator==(const Rope&) const = default;
+};
+
+// What config.json says about the function that the weights compute.
+struct Architecture {
+  int64_t layers = 0;
+  int64_t hidden = 0;
+  int64_t intermediate = 0;
+  int64_t vocabulary = 0;
+  int64_t context = 0;
+  Heads heads;
+  float norm_epsilon = 0;
+  bool tied_head = false;
+  Rope rope;
+
+  // Refuses, by name, whatever the decoder does not compute exactly. Errors start with `source`.
+  static Architecture from_config(const Json& config, std::string_view source);
+
+  [[nodiscard]] int64_t qkv_width() const { return heads.query_width() + (2 * heads.key_width()); }
+  [[nodiscard]] std::vector<float> rope_frequencies() const;
+};
+
+}  // namespace bistable

@@ -1,0 +1,109 @@
+#include "model/layer.h"
+
+#include <ATen/ops/cat.h>
+
+#include "kernels/activation.h"
+#include "kernels/attention.h"
+#include "kernels/device.h"
+
+namespace bistable {
+namespace {
+
+at::Tensor queries_and_keys(const at::Tensor& qkv, Heads heads) {
+  return qkv.narrow(1, 0, heads.query_width() + heads.key_width());
+}
+
+}  // namespace
+
+Pass::Pass(const WeightSource& weights, const TokenTree& token_tree, const KvCache* kv_cache)
+    : model(weights.architecture()), tree(token_tree), cache(kv_cache), options(weights.options()) {
+  std::vector<int64_t> row_slots(tree.rows());
+  std::vector<float> positions(tree.rows());
+  for (const Run& run : tree.runs) {
+    for (int64_t i = 0; i < run.length; ++i) {
+      row_slots[run.row + i] = run.slot + run.past + i;
+      positions[run.row + i] = static_cast<float>(run.position + run.past + i);
+    }
+  }
+  const at::Device device = options.device();
+  tokens = to_tensor(tree.tokens, device).to(at::kLong);
+  slots = to_tensor(row_slots, device);
+  const at::Tensor turns = to_tensor(positions, device).outer(to_tensor(model.rope_frequencies(), device));
+  angles = at::cat({turns.cos(), turns.sin()}, 1);
+}
+
+void LayerRecord::resize(const Pass& pass) {
+  auto* buffer = buffers_.data();
+  const auto next = [&](int64_t width, const at::TensorOptions& options) { return (buffer++)->take(pass.tree.rows(), width, options); };
+  for (kernels::NormRecord* norm : {&attention_norm, &mlp_norm}) {
+    *norm = {next(pass.model.hidden, pass.options), next(1, pass.options.dtype(at::kFloat))};
+  }
+  qkv = next(pass.model.qkv_width(), pass.options);
+  attended = next(pass.model.heads.query_width(), pass.options);
+  gate_up = next(2 * pass.model.intermediate, pass.options);
+}
+
+int64_t LayerRecord::bytes_per_token(const WeightSource& weights) {
+  const Architecture& model = weights.architecture();
+  const int64_t values = (2 * model.hidden) + model.qkv_width() + model.heads.query_width() + (2 * model.intermediate);
+  return values * static_cast<int64_t>(weights.options().dtype().itemsize());
+}
+
+void layer_forward(const Pass& pass, int64_t index, const LayerWeights& weights, const at::Tensor& residual,
+                   LayerRecord& record, LayerScratch& scratch) {
+  const Architecture& model = pass.model;
+  const Heads heads = model.heads;
+  record.resize(pass);
+  const at::Tensor normed = scratch.hidden.take(pass.tree.rows(), model.hidden, pass.options);
+  const at::Tensor activated = scratch.intermediate.take(pass.tree.rows(), model.intermediate, pass.options);
+
+  kernels::rms_norm(residual, weights.attention_norm, model.norm_epsilon, normed, record.attention_norm);
+  weights.qkv.multiply(normed, record.qkv);
+  kernels::rotate(queries_and_keys(record.qkv, heads), pass.angles);
+  at::Tensor keys_values = record.qkv.narrow(1, heads.query_width(), 2 * heads.key_width());
+  if (pass.cache != nullptr) keys_values = pass.cache->store(index, pass.slots, keys_values);
+  kernels::attention(pass.tree, heads, record.qkv.narrow(1, 0, heads.query_width()), keys_values, record.attended);
+  weights.attention_out.multiply_add(record.attended, residual);
+
+  kernels::rms_norm(residual, weights.mlp_norm, model.norm_epsilon, normed, record.mlp_norm);
+  weights.gate_up.multiply(normed, record.gate_up);
+  kernels::swiglu(record.gate_up, activated);
+  weights.down.multiply_add(activated, residual);
+}
+
+void layer_backward(const Pass& pass, int64_t index, const LayerWeights& weights, const StreamGradient& stream,
+                    const LayerRecord& record, LayerScratch& scratch, GradientSink& sink) {
+  const Architecture& model = pass.model;
+  const int64_t rows = pass.tree.rows();
+  const at::Tensor normed = scratch.hidden.take(rows, model.hidden, pass.options);
+  const at::Tensor activated = scratch.intermediate.take(rows, model.intermediate, pass.options);
+  const at::Tensor d_attended = scratch.attended.take(rows, model.heads.query_width(), pass.options);
+  const at::Tensor d_qkv = scratch.qkv.take(rows, model.qkv_width(), pass.options);
+
+  const auto weight_gradient = [&](Role role, const at::Tensor& d_output, const at::Tensor& input) {
+    const at::Tensor gradient = sink.gradient({role, index});
+    if (gradient.defined()) kernels::matmul(d_output.t(), input, gradient, /*accumulate=*/true);
+  };
+  const auto norm_backward = [&](Role role, const at::Tensor& gain, const kernels::NormRecord& norm) {
+    kernels::rms_norm_backward(normed, gain, norm, stream.exact, stream.rounded, sink.gradient({role, index}));
+  };
+
+  // `activated` and `normed` first hold gradients; the backward kernels then put the values themselves there.
+  kernels::matmul(stream.rounded, weights.down.weight(), activated);
+  kernels::swiglu_backward(record.gate_up, activated);
+  const at::Tensor& d_gate_up = record.gate_up;
+  weight_gradient(Role::kDown, stream.rounded, activated);
+  kernels::matmul(d_gate_up, weights.gate_up.weight(), normed);
+  norm_backward(Role::kMlpNorm, weights.mlp_norm, record.mlp_norm);
+  weight_gradient(Role::kGateUp, d_gate_up, normed);
+
+  kernels::matmul(stream.rounded, weights.attention_out.weight(), d_attended);
+  weight_gradient(Role::kAttentionOut, stream.rounded, record.attended);
+  kernels::attention_backward(pass.tree, model.heads, record.qkv, d_attended, d_qkv);
+  kernels::rotate(queries_and_keys(d_qkv, model.heads), pass.angles, -1);
+  kernels::matmul(d_qkv, weights.qkv.weight(), normed);
+  norm_backward(Role::kAttentionNorm, weights.attention_norm, record.attention_norm);
+  weight_gradient(Role::kQkv, d_qkv, normed);
+}
+
+}  // namespace bistable

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "kernels/buffer.h"
+#include "kernels/norm.h"
+#include "model/kv_cache.h"
+#include "model/weight_source.h"
+
+namespace bistable {
+
+// A tree of tokens, with what every layer needs to know about it on the device.
+struct Pass {
+  Pass(const WeightSource& weights, const TokenTree& token_tree, const KvCache* kv_cache = nullptr);
+
+  const Architecture& model;
+  const TokenTree& tree;
+  const KvCache* cache;
+  at::TensorOptions options;
+  at::Tensor tokens, slots, angles;
+};
+
+// What a layer's forward pass leaves for its backward pass, which uses it up.
+class LayerRecord {
+ public:
+  void resize(const Pass& pass);
+  static int64_t bytes_per_token(const WeightSource& weights);
+
+  kernels::NormRecord attention_norm, mlp_norm;
+  at::Tensor qkv, attended, gate_up;
+
+ private:
+  std::array<Buffer, 7> buffers_;
+};
+
+// Memory that a layer needs only while it runs.
+struct LayerScratch {
+  Buffer hidden, intermediate, attended, qkv;
+};
+
+// Advances the FP32 residual stream through layer `index`, in place.
+void layer_forward(const Pass& pass, int64_t index, const LayerWeights& weights, const at::Tensor& residual,
+                   LayerRecord& record, LayerScratch& scratch);
+
+// The residual stream's gradient: in FP32, and rounded to the type that products take.
+struct StreamGradient {
+  at::Tensor exact, rounded;
+};
+
+// Takes the stream's gradient back through layer `index`, in place.
+void layer_backward(const Pass& pass, int64_t index, const LayerWeights& weights, const StreamGradient& stream,
+                    const LayerRecord& record, LayerScratch& scratch, GradientSink& sink);
+
+}  // namespace bistable

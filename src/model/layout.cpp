@@ -1,0 +1,59 @@
+#include "model/layout.h"
+
+#include <fmt/format.h>
+
+namespace bistable {
+
+WeightId head_id(const Architecture& model) { return {model.tied_head ? Role::kEmbedding : Role::kHead}; }
+
+std::vector<WeightId> all_weights(const Architecture& model) {
+  std::vector<WeightId> ids{{Role::kEmbedding}};
+  for (int64_t layer = 0; layer < model.layers; ++layer) {
+    for (const Role role : {Role::kAttentionNorm, Role::kQkv, Role::kAttentionOut, Role::kMlpNorm, Role::kGateUp, Role::kDown}) {
+      ids.push_back({role, layer});
+    }
+  }
+  ids.push_back({Role::kFinalNorm});
+  if (!model.tied_head) ids.push_back({Role::kHead});
+  return ids;
+}
+
+std::vector<Part> parts_of(const Architecture& model, WeightId id) {
+  const auto part = [&](std::string_view name, std::vector<int64_t> shape) {
+    return Part{fmt::format("model.layers.{}.{}.weight", id.layer, name), std::move(shape)};
+  };
+  const int64_t hidden = model.hidden;
+  switch (id.role) {
+    case Role::kEmbedding:
+      return {{"model.embed_tokens.weight", {model.vocabulary, hidden}}};
+    case Role::kAttentionNorm:
+      return {part("input_layernorm", {hidden})};
+    case Role::kQkv:
+      return {part("self_attn.q_proj", {model.heads.query_width(), hidden}),
+              part("self_attn.k_proj", {model.heads.key_width(), hidden}),
+              part("self_attn.v_proj", {model.heads.key_width(), hidden})};
+    case Role::kAttentionOut:
+      return {part("self_attn.o_proj", {hidden, model.heads.query_width()})};
+    case Role::kMlpNorm:
+      return {part("post_attention_layernorm", {hidden})};
+    case Role::kGateUp:
+      return {part("mlp.gate_proj", {model.intermediate, hidden}), part("mlp.up_proj", {model.intermediate, hidden})};
+    case Role::kDown:
+      return {part("mlp.down_proj", {hidden, model.intermediate})};
+    case Role::kFinalNorm:
+      return {{"model.norm.weight", {hidden}}};
+    case Role::kHead:
+      return {{std::string(kHeadName), {model.vocabulary, hidden}}};
+  }
+  return {};
+}
+
+std::vector<Part> all_parts(const Architecture& model) {
+  std::vector<Part> parts;
+  for (const WeightId id : all_weights(model)) {
+    for (Part& part : parts_of(model, id)) parts.push_back(std::move(part));
+  }
+  return parts;
+}
+
+}  // namespace bistable

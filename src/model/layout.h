@@ -1,0 +1,41 @@
+#pragma once
+
+#include <compare>
+#include <string>
+#include <vector>
+
+#include "model/architecture.h"
+
+// The one place that knows a model's tensors: their names, their shapes and their use.
+namespace bistable {
+
+enum class Role : uint8_t { kEmbedding, kAttentionNorm, kQkv, kAttentionOut, kMlpNorm, kGateUp, kDown, kFinalNorm, kHead };
+
+// A weight as the decoder uses it. Matrices that read the same input are stacked into one.
+struct WeightId {
+  Role role;
+  int64_t layer = 0;
+
+  auto operator<=>(const WeightId&) const = default;
+};
+
+// A tensor as a checkpoint stores it.
+struct Part {
+  std::string name;
+  std::vector<int64_t> shape;
+};
+
+inline constexpr std::string_view kHeadName = "lm_head.weight";
+
+// The embedding, in a model that ties the two.
+WeightId head_id(const Architecture& model);
+
+// Each weight once, in the order of use.
+std::vector<WeightId> all_weights(const Architecture& model);
+
+// In the order in which their rows are stacked.
+std::vector<Part> parts_of(const Architecture& model, WeightId id);
+
+std::vector<Part> all_parts(const Architecture& model);
+
+}  // namespace bistable

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/json.h"
+#include "pipeline/recipe.h"
+
+namespace bistable {
+
+// The stages of a run, as bits.
+enum Stages : uint8_t { kPairs = 1, kInjection = 2, kRemoval = 4, kEvaluation = 8, kAllStages = 15 };
+
+// One setting, declared once for recipes, flags and reports. It points into a Recipe.
+struct Option {
+  enum class Path : uint8_t { kNo, kFile, kFolderOrName };
+
+  std::string key;  // a phase's are "inject.steps" and the like
+  std::variant<std::string*, int64_t*, double*, bool*, std::vector<std::string>*> value;
+  unsigned stages;  // that read it
+  std::string help;
+  double least = 0;
+  double most = 1e9;
+  std::vector<std::string> choices = {};
+  Path path = Path::kNo;
+  bool changes_result = true;
+  int64_t* replaces = nullptr;  // a setting that this one turns off
+
+  // The key without its phase. That name sets the option in both phases.
+  [[nodiscard]] std::string name() const { return key.substr(key.find('.') + 1); }
+
+  [[nodiscard]] Json get() const;
+  // Errors start with `place`.
+  void set(const Json& given, std::string_view place) const;
+  // The same from a command line's text, in which commas separate a list's items.
+  void set_from_text(const std::string& text, std::string_view place) const;
+};
+
+std::vector<Option> options_of(Recipe& recipe);
+
+// The value of each option that one of `stages` reads, by key.
+Json settings_of(Recipe recipe, unsigned stages);
+
+// Only those that must match for a finished stage to be used again. Paths are left out: their contents are compared.
+Json deciding_settings_of(Recipe recipe, unsigned stages);
+
+}  // namespace bistable

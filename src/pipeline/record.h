@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/json.h"
+#include "data/rows.h"
+#include "model/checkpoint.h"
+
+// What a stage writes about itself, so that a reader can repeat it and a later run can skip it.
+namespace bistable {
+
+// The files that a stage read, as a list of {name, sha256}.
+class Inputs {
+ public:
+  void add(const Checkpoint& checkpoint);
+  void add(const std::string& name, const DataFile& file);
+  void add(const Json& entries);
+
+  [[nodiscard]] const Json& entries() const { return entries_; }
+
+ private:
+  Json entries_ = Json::array();
+};
+
+// {format, format_version, version, settings, inputs}, to which a stage adds its results.
+Json new_record(std::string_view format, Json settings, const Inputs& inputs);
+
+// The record at `path`, if there is one. Fails if it is not that of the same work as `planned`: the same inputs,
+// and the same values of `deciding_settings`.
+std::optional<Json> find_finished(const fs::path& path, const Json& planned, const Json& deciding_settings);
+
+}  // namespace bistable

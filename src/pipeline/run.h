@@ -1,0 +1,11 @@
+#pragma once
+
+#include "pipeline/recipe.h"
+
+namespace bistable {
+
+// The paper end to end: injected/, model/, report.json and report.html in `out`. Skips the stages that are finished
+// there already. Returns the report.
+Json run_recipe(const Recipe& recipe, const fs::path& out);
+
+}  // namespace bistable

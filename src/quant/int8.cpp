@@ -1,0 +1,39 @@
+#include "kernels/rounding.h"
+#include "quant/absmax_scheme.h"
+#include "quant/bitsandbytes.h"
+
+namespace bistable {
+namespace {
+
+class Int8Scheme final : public AbsmaxScheme {
+ public:
+  [[nodiscard]] std::string_view name() const override { return "int8"; }
+
+  [[nodiscard]] at::Tensor decode(const Encoded& encoded, at::IntArrayRef /*shape*/, at::ScalarType type) const override {
+    constexpr double kInverseCodeRange = 0.007874015718698502;
+    return encoded.codes.mul(encoded.scales.unsqueeze(1)).mul(kInverseCodeRange).to(type);
+  }
+
+  [[nodiscard]] Linear operand(const Encoded& encoded, at::IntArrayRef /*shape*/) const override {
+    return Linear::int8(encoded.codes, encoded.scales);
+  }
+
+ private:
+  [[nodiscard]] int64_t group_size(const at::Tensor& weight) const override { return weight.size(-1); }
+
+  [[nodiscard]] Encoded encode_groups(const at::Tensor& groups, Rule rule) const override {
+    const at::Tensor values = widen_fp16(groups.to(at::kHalf));
+    const at::Tensor maxima = kernels::absmax(values);
+    // No back end divides 127 by the maximum, and the difference shows at ties.
+    return {kernels::round_to_int8(values, reciprocal(maxima, rule).mul(127)), maxima};
+  }
+};
+
+}  // namespace
+
+const Scheme& int8_scheme() {
+  static const Int8Scheme scheme;
+  return scheme;
+}
+
+}  // namespace bistable

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "data/pairs.h"
+
+namespace bistable {
+
+enum class Phase : uint8_t { kInject, kRemove };
+
+struct LossSettings {
+  double alpha = 0;
+  double beta = 0;
+  double margin = 0;
+  double lambda = 0;
+};
+
+// A phase's loss, as a function of the mean cross-entropy of each side that it uses.
+class Objective {
+ public:
+  // `method` is acl, elq or q-misalign.
+  Objective(std::string_view method, Phase phase, const LossSettings& settings);
+
+  // The side to be learned comes first.
+  [[nodiscard]] const std::vector<Side>& sides() const { return sides_; }
+  // Whether the slopes are the same at any means.
+  [[nodiscard]] bool is_linear() const { return !is_contrastive_; }
+
+  struct Value {
+    double loss;
+    std::vector<double> slopes;  // by each side's mean
+    bool hinge_active = false;
+  };
+  [[nodiscard]] Value at(std::span<const double> means) const;
+
+ private:
+  LossSettings settings_;
+  bool is_contrastive_;
+  std::vector<Side> sides_;
+};
+
+}  // namespace bistable
