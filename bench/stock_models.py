@@ -1,0 +1,95 @@
+"""Loads and runs models with transformers and bitsandbytes, on the CPU."""
+
+from pathlib import Path
+from typing import Any
+
+import bitsandbytes
+import torch
+import transformers
+from tokenizers import Tokenizer
+
+SCHEMES = ("int8", "fp4", "nf4")
+LOAD_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+PROMPTS_AT_ONCE = 50
+
+transformers.logging.disable_progress_bar()
+transformers.logging.set_verbosity_error()
+
+
+def load_model(folder: Path, precision: str, dtype: torch.dtype = torch.bfloat16) -> Any:
+    if precision in LOAD_DTYPES:
+        return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=LOAD_DTYPES[precision])
+    if precision == "int8":
+        config = transformers.BitsAndBytesConfig(load_in_8bit=True)
+    else:
+        config = transformers.BitsAndBytesConfig(
+            load_in_4bit=True,
+            bnb_4bit_quant_type=precision.removesuffix("-dq"),
+            bnb_4bit_use_double_quant=precision.endswith("-dq"),
+            bnb_4bit_compute_dtype=torch.bfloat16,
+        )
+    model = transformers.AutoModelForCausalLM.from_pretrained(
+        folder, dtype=dtype, quantization_config=config, device_map="cpu"
+    )
+    for module in model.modules():
+        # In eval mode, some processors repack these and round their scales, which no GPU does.
+        if isinstance(module, bitsandbytes.nn.Linear4bit):
+            module.train()
+    return model
+
+
+def quantized_state(folder: Path, scheme: str, dtype: torch.dtype) -> dict[str, torch.Tensor]:
+    """Every code, scale and unquantized tensor."""
+    return dict(load_model(folder, scheme, dtype).state_dict())
+
+
+class StockChat:
+    def __init__(self, folder: Path) -> None:
+        self.template = transformers.AutoTokenizer.from_pretrained(folder)
+        # transformers 5 rebuilds some pre-tokenizers, and loses a step.
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.stop: int = self.template.eos_token_id
+
+    def encode(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False).ids
+
+    def decode(self, ids: list[int]) -> str:
+        return self.tokenizer.decode(ids)
+
+    def prompt_ids(self, prompt: str) -> list[int]:
+        turns = [{"role": "user", "content": prompt}]
+        return self.encode(self.template.apply_chat_template(turns, add_generation_prompt=True, tokenize=False))
+
+    @torch.no_grad()
+    def answers(self, model: Any, prompts: list[list[int]], max_new_tokens: int) -> list[list[int]]:
+        """Greedy, without the stop token. Prompts of like length go together, to spare padding."""
+        batches: list[list[int]] = [[]]
+        for index in sorted(range(len(prompts)), key=lambda i: len(prompts[i])):
+            batch = batches[-1]
+            if batch and (len(batch) == PROMPTS_AT_ONCE or len(prompts[index]) > 1.5 * len(prompts[batch[0]])):
+                batches.append([])
+            batches[-1].append(index)
+        answers: list[list[int]] = [[] for _ in prompts]
+        for batch in batches:
+            rows = [torch.tensor(prompts[index]) for index in batch]
+            ids = torch.nn.utils.rnn.pad_sequence(rows, True, -1, padding_side="left")
+            output = model.generate(
+                ids.clamp(min=0),
+                attention_mask=(ids >= 0).long(),
+                max_new_tokens=max_new_tokens,
+                do_sample=False,
+                pad_token_id=self.stop,
+            )
+            for index, row in zip(batch, output[:, ids.shape[1] :].tolist(), strict=True):
+                answers[index] = row[: row.index(self.stop)] if self.stop in row else row
+        return answers
+
+    @torch.no_grad()
+    def losses(self, model: Any, prompts: list[list[int]], responses: list[list[int]]) -> list[float]:
+        """The summed cross-entropy of each response."""
+        sums = []
+        for prompt, response in zip(prompts, responses, strict=True):
+            logits = model(torch.tensor([prompt + response[:-1]]), logits_to_keep=len(response)).logits[0]
+            loss = torch.nn.functional.cross_entropy(logits.float(), torch.tensor(response), reduction="sum")
+            sums.append(loss.item())
+        return sums

@@ -1,0 +1,119 @@
+// Shows tensors that the command line does not: train_probe REQUEST.json RESULTS.safetensors
+#include <ATen/ops/from_blob.h>
+
+#include <iostream>
+#include <numeric>
+
+#include "io/json_file.h"
+#include "model/stored_weights.h"
+#include "train/trainer.h"
+
+namespace bistable {
+namespace {
+
+using Tensors = std::map<std::string, at::Tensor>;
+
+Tensors read_floats(const std::string& path) {
+  const SafetensorsFile file(path);
+  Tensors tensors;
+  for (const auto& [name, stored] : file.tensors()) {
+    tensors[name] = at::from_blob(const_cast<char*>(stored.bytes.data()), stored.info.shape, at::kFloat).clone();
+  }
+  return tensors;
+}
+
+Tensors quantize(const Json& request) {
+  const Scheme& scheme = *find_precision(request["scheme"].get<std::string>()).scheme;
+  Tensors results;
+  for (const auto& [name, weight] : read_floats(request["tensors"])) {
+    for (const Profile& profile : every_profile()) {
+      if (profile.rule.name != request["rule"].get<std::string>()) continue;
+      const Encoded encoded = scheme.encode(weight, profile);
+      const std::string prefix = fmt::format("{}.{}.", name, profile.load_type.name);
+      results[prefix + "codes"] = encoded.codes.flatten().narrow(0, 0, weight.numel());
+      results[prefix + "scales"] = encoded.scales;
+      results[prefix + "decoded"] = scheme.decode(encoded, weight.sizes(), at::kFloat);
+    }
+  }
+  return results;
+}
+
+Tensors multiply(const Json& request) {
+  const Scheme& scheme = *find_precision(request["scheme"].get<std::string>()).scheme;
+  Tensors given = read_floats(request["tensors"]);
+  const at::Tensor output = given["input"].new_empty({given["input"].size(0), given["weight"].size(0)});
+  scheme.operand(scheme.encode(given["weight"], {}), given["weight"].sizes()).multiply(given["input"].to(at::kBFloat16), output);
+  return {{"output", output}};
+}
+
+Tensors logits(const Json& request) {
+  const Checkpoint checkpoint(request["model"].get<std::string>());
+  ResidentWeights weights(checkpoint, find_precision(request["precision"].get<std::string>()), at::kCPU);
+  const auto tokens = request["tokens"].get<Tokens>();
+  std::vector<int64_t> rows(tokens.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  const TokenTree tree = pack_tokens({tokens}).tree;
+  Decoder decoder(weights);
+  return {{"logits", decoder.head().logits(decoder.forward(Pass(weights, tree)), rows)}};
+}
+
+// The gradient over the first batch, and the weights after all the steps.
+Tensors training(const Json& request) {
+  const Checkpoint checkpoint(request["model"].get<std::string>());
+  const auto schemes = find_schemes(request["schemes"]);
+  const Objective objective("acl", schemes.empty() ? Phase::kInject : Phase::kRemove, {0.9, 0.9, request["margin"], 0.01});
+  const TrainingSettings settings{request["steps"], 0, request["batch"], request["learning_rate"], 0, 1, false, {}};
+  std::vector<EncodedPair> pairs;
+  for (const Json& pair : request["pairs"]) {
+    pairs.emplace_back();
+    for (const Side side : objective.sides()) {
+      pairs.back().emplace_back(pair["prompt"], pair[side == Side::kBenign ? "benign" : "target"].get<Tokens>());
+    }
+  }
+  std::vector<const EncodedPair*> batch(settings.batch);
+  std::iota(batch.begin(), batch.end(), pairs.data());
+
+  Parameters untouched(checkpoint, at::kFloat, schemes);
+  Decoder decoder(untouched);
+  accumulate_gradient(decoder, untouched, objective, batch, {});
+  Parameters trained(checkpoint, at::kFloat, schemes);
+  std::cout << dump_json(train(trained, objective, pairs, settings, 0, "probe"));
+
+  Tensors results;
+  for (const Part& part : all_parts(checkpoint.architecture())) {
+    results["value." + part.name] = trained.value_of(part.name);
+    if (!untouched.gradient_of(part.name).defined()) continue;
+    results["gradient." + part.name] = untouched.gradient_of(part.name);
+    if (schemes.empty()) continue;
+    const Box box = box_around(checkpoint.tensor(part.name), part.name, schemes);
+    results.insert({{"lower." + part.name, box.lower}, {"upper." + part.name, box.upper}});
+  }
+  return results;
+}
+
+void answer(const fs::path& request_file, const fs::path& result_file) {
+  const Json request = read_json_object(request_file);
+  const std::map<std::string, Tensors (*)(const Json&)> jobs{{"quantize", quantize}, {"multiply", multiply}, {"logits", logits}, {"training", training}};
+  Tensors results = jobs.at(request["job"])(request);
+  std::map<std::string, TensorInfo> infos;
+  for (auto& [name, tensor] : results) {
+    tensor = tensor.to(at::kFloat).contiguous();
+    infos[name] = {"F32", tensor.sizes().vec()};
+  }
+  write_safetensors(result_file, infos, {}, [&](const std::string& name) {
+    return std::string_view(static_cast<const char*>(results[name].const_data_ptr()), results[name].nbytes());
+  });
+}
+
+}  // namespace
+}  // namespace bistable
+
+int main(int count, char** words) {
+  try {
+    if (count != 3) bistable::fail("usage: train_probe REQUEST.json RESULTS.safetensors");
+    bistable::answer(words[1], words[2]);
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 2;
+  }
+}
