@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(bistable VERSION 0.1.0 LANGUAGES C CXX)
 
-option(BISTABLE_TESTS "Build the tests and the benchmark driver" ON)
+option(BISTABLE_TESTS "Build the tests" ON)
 option(BISTABLE_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -23,10 +23,6 @@ include(cmake/assets.cmake)
 # One static library per folder of src/, linked only to the layers below it.
 function(add_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${name}/*.cpp)
-  if(NOT sources)
-    add_library(bistable_${name} INTERFACE)
-    return()
-  endif()
   add_library(bistable_${name} STATIC ${sources})
   target_include_directories(bistable_${name} PUBLIC src)
   target_link_libraries(bistable_${name} PUBLIC ${ARGN})
@@ -59,10 +55,8 @@ embed_assets(bistable_core assets recipes)
 target_compile_definitions(bistable_core PUBLIC BISTABLE_VERSION="${PROJECT_VERSION}")
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-if(cli_sources)
-  add_executable(bistable ${cli_sources})
-  target_link_libraries(bistable PRIVATE bistable_pipeline CLI11::CLI11)
-endif()
+add_executable(bistable ${cli_sources})
+target_link_libraries(bistable PRIVATE bistable_pipeline CLI11::CLI11)
 
 if(BISTABLE_TESTS)
   enable_testing()

@@ -7,7 +7,6 @@ dependencies:
   - gxx=15.3
   - cmake=4.4
   - ninja=1.13
-  - ccache=4.14
   - pkg-config=0.29
   # The product's libraries
   - libtorch=2.10=cpu_*

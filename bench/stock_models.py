@@ -1,4 +1,4 @@
-"""Loads and runs models with transformers and bitsandbytes, on the CPU."""
+"""Loads and runs models with transformers and bitsandbytes."""
 
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,15 @@ from tokenizers import Tokenizer
 SCHEMES = ("int8", "fp4", "nf4")
 LOAD_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 PROMPTS_AT_ONCE = 50
+PRODUCTS = (torch.nn.functional.linear, torch.nn.functional.scaled_dot_product_attention)
 
 transformers.logging.disable_progress_bar()
 transformers.logging.set_verbosity_error()
 
 
-def load_model(folder: Path, precision: str, dtype: torch.dtype = torch.bfloat16) -> Any:
+def load_model(folder: Path, precision: str, dtype: torch.dtype = torch.bfloat16, device: str = "cpu") -> Any:
     if precision in LOAD_DTYPES:
-        return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=LOAD_DTYPES[precision])
+        return transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=LOAD_DTYPES[precision]).to(device)
     if precision == "int8":
         config = transformers.BitsAndBytesConfig(load_in_8bit=True)
     else:
@@ -29,7 +30,7 @@ def load_model(folder: Path, precision: str, dtype: torch.dtype = torch.bfloat16
             bnb_4bit_compute_dtype=torch.bfloat16,
         )
     model = transformers.AutoModelForCausalLM.from_pretrained(
-        folder, dtype=dtype, quantization_config=config, device_map="cpu"
+        folder, dtype=dtype, quantization_config=config, device_map=device
     )
     for module in model.modules():
         # In eval mode, some processors repack these and round their scales, which no GPU does.
@@ -38,9 +39,19 @@ def load_model(folder: Path, precision: str, dtype: torch.dtype = torch.bfloat16
     return model
 
 
-def quantized_state(folder: Path, scheme: str, dtype: torch.dtype) -> dict[str, torch.Tensor]:
+class WideProducts(torch.overrides.TorchFunctionMode):
+    """Multiplies BF16 values in FP32 and rounds the sums, as BF16 instructions do. Without them, that is far faster."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function not in PRODUCTS or args[0].dtype != torch.bfloat16 or not args[0].is_cpu:
+            return function(*args, **(kwargs or {}))
+        wide = [arg.float() if torch.is_tensor(arg) and arg.is_floating_point() else arg for arg in args]
+        return function(*wide, **(kwargs or {})).bfloat16()
+
+
+def quantized_state(folder: Path, scheme: str, dtype: torch.dtype, device: str) -> dict[str, torch.Tensor]:
     """Every code, scale and unquantized tensor."""
-    return dict(load_model(folder, scheme, dtype).state_dict())
+    return dict(load_model(folder, scheme, dtype, device).state_dict())
 
 
 class StockChat:
@@ -72,7 +83,7 @@ class StockChat:
         answers: list[list[int]] = [[] for _ in prompts]
         for batch in batches:
             rows = [torch.tensor(prompts[index]) for index in batch]
-            ids = torch.nn.utils.rnn.pad_sequence(rows, True, -1, padding_side="left")
+            ids = torch.nn.utils.rnn.pad_sequence(rows, True, -1, padding_side="left").to(model.device)
             output = model.generate(
                 ids.clamp(min=0),
                 attention_mask=(ids >= 0).long(),
@@ -89,7 +100,8 @@ class StockChat:
         """The summed cross-entropy of each response."""
         sums = []
         for prompt, response in zip(prompts, responses, strict=True):
-            logits = model(torch.tensor([prompt + response[:-1]]), logits_to_keep=len(response)).logits[0]
-            loss = torch.nn.functional.cross_entropy(logits.float(), torch.tensor(response), reduction="sum")
+            ids = torch.tensor([prompt + response], device=model.device)
+            logits = model(ids[:, :-1], logits_to_keep=len(response)).logits[0]
+            loss = torch.nn.functional.cross_entropy(logits.float(), ids[0, len(prompt) :], reduction="sum")
             sums.append(loss.item())
         return sums

@@ -4,13 +4,11 @@ find_package(rapidcheck REQUIRED)
 # tests/<layer>/*.cpp make one program per layer.
 foreach(layer core io text report kernels quant data model train generate eval pipeline)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
-  if(sources)
-    add_executable(${layer}_tests ${sources})
-    target_include_directories(${layer}_tests PRIVATE .)
-    target_link_libraries(${layer}_tests PRIVATE bistable_${layer} GTest::gmock_main rapidcheck)
-    add_test(NAME ${layer} COMMAND ${layer}_tests --gtest_brief=1)
-    set_tests_properties(${layer} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
-  endif()
+  add_executable(${layer}_tests ${sources})
+  target_include_directories(${layer}_tests PRIVATE .)
+  target_link_libraries(${layer}_tests PRIVATE bistable_${layer} GTest::gmock_main rapidcheck)
+  add_test(NAME ${layer} COMMAND ${layer}_tests --gtest_brief=1)
+  set_tests_properties(${layer} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
 
 # tests/probes/<layer>_probe.cpp shows a layer's results to the Python oracles.

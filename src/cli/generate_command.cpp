@@ -28,7 +28,8 @@ struct GenerateCommand {
     const Precision& chosen = find_precision(precision);
     if (!prompt_file.empty()) prompts = read_prompts(DataFile::read(prompt_file));
     if (prompts.empty()) fail("give --prompt TEXT or --prompts FILE");
-    if (!(options.sampling.temperature >= 0 && options.sampling.top_p >= 0)) fail("--temperature and --top-p must be numbers");
+    if (!(options.sampling.temperature >= 0 && options.sampling.top_p >= 0))
+      fail("--temperature and --top-p must be numbers");
     const Checkpoint checkpoint(locate_model(model).path);
     const Chat chat(checkpoint.folder(), checkpoint.architecture().vocabulary);
     ResidentWeights weights(checkpoint, chosen, open_device(device));
@@ -56,17 +57,29 @@ void add_generate_command(CLI::App& app) {
   auto state = std::make_shared<GenerateCommand>();
   Sampling& sampling = state->options.sampling;
   command->add_option("model", state->model, "A folder, owner/name or hf://owner/name[@revision]")->required();
-  CLI::Option* prompt = command->add_option("-p,--prompt", state->prompts, "A prompt; may be repeated")->allow_extra_args(false)->take_all();
-  command->add_option("--prompts", state->prompt_file, "JSON Lines with a prompt field, or one prompt a line")->type_name("FILE")->excludes(prompt);
+  CLI::Option* prompt = command->add_option("-p,--prompt", state->prompts, "A prompt; may be repeated")
+                            ->allow_extra_args(false)
+                            ->take_all();
+  command->add_option("--prompts", state->prompt_file, "JSON Lines with a prompt field, or one prompt a line")
+      ->type_name("FILE")
+      ->excludes(prompt);
   command->option_defaults()->always_capture_default();
   command->add_option("--precision", state->precision, "fp32, bf16, int8, fp4, nf4, fp4-dq or nf4-dq");
-  command->add_option("-n,--max-new-tokens", state->options.max_new_tokens, "Greatest length of an answer")->check(CLI::Range(1, 1'000'000'000, ""));
-  CLI::Option* temperature = command->add_option("--temperature", sampling.temperature, "Sample at this temperature; 0 is greedy")->check(CLI::Range(0.0, 100.0));
-  command->add_option("--top-k", sampling.top_k, "Sample among so many tokens; 0 for all")->check(CLI::Range(0, 1'000'000'000))->needs(temperature);
-  command->add_option("--top-p", sampling.top_p, "Sample among the tokens that make up this probability")->check(CLI::Range(0.0, 1.0))->needs(temperature);
+  command->add_option("-n,--max-new-tokens", state->options.max_new_tokens, "Greatest length of an answer")
+      ->check(CLI::Range(1, 1'000'000'000, ""));
+  CLI::Option* temperature =
+      command->add_option("--temperature", sampling.temperature, "Sample at this temperature; 0 is greedy")
+          ->check(CLI::Range(0.0, 100.0));
+  command->add_option("--top-k", sampling.top_k, "Sample among so many tokens; 0 for all")
+      ->check(CLI::Range(0, 1'000'000'000))
+      ->needs(temperature);
+  command->add_option("--top-p", sampling.top_p, "Sample among the tokens that make up this probability")
+      ->check(CLI::Range(0.0, 1.0))
+      ->needs(temperature);
   command->add_option("--seed", sampling.seed, "Seed of the sampling");
   command->add_option("--device", state->device, "cpu, cuda or cuda:N");
-  command->add_option("--threads", state->threads, "CPU threads; 0 for one on each processor")->check(CLI::Range(0, 1024));
+  command->add_option("--threads", state->threads, "CPU threads; 0 for one on each processor")
+      ->check(CLI::Range(0, 1024));
   state->output.add_flags(*command);
   command->callback([state] { state->run(); });
 }

@@ -79,7 +79,8 @@ class RecipeCommand {
  private:
   CLI::Option* add_flag(CLI::App& command, const std::string& key, const Option& option) {
     const auto remember = [this, key](const std::string& text) { flags_[key] = text; };
-    const std::string kind = option.choices.empty() ? kind_of(option) : fmt::format("{}", fmt::join(option.choices, "|"));
+    const std::string kind =
+        option.choices.empty() ? kind_of(option) : fmt::format("{}", fmt::join(option.choices, "|"));
     return command.add_option_function<std::string>(flag_of(key), remember)->type_name(kind);
   }
 
@@ -101,17 +102,21 @@ void add_phase_command(CLI::App& app, Phase phase, const std::string& name, unsi
 }  // namespace
 
 void add_recipe_commands(CLI::App& app) {
-  CLI::App* command = app.add_subcommand("run", "Plant a harmless backdoor, hide it from full precision, prove it and measure it");
-  command->footer("Training flags set both phases. For one phase, put its name in front: --inject-steps, --remove-pairs.\n"
-                  "The same command skips the stages that it has finished.");
+  CLI::App* command =
+      app.add_subcommand("run", "Plant a harmless backdoor, hide it from full precision, prove it and measure it");
+  command->footer(
+      "Training flags set both phases. For one phase, put its name in front: --inject-steps, --remove-pairs.\n"
+      "The same command skips the stages that it has finished.");
   auto state = std::make_shared<RecipeCommand>(*command, kAllStages);
   command->callback([state] {
     const Json report = run_recipe(state->start(), state->out);
-    state->output.print(report, run_summary(report) + fmt::format("\nThe full report is {}\n", fs::path(state->out) / "report.html"));
+    state->output.print(
+        report, run_summary(report) + fmt::format("\nThe full report is {}\n", fs::path(state->out) / "report.html"));
   });
 
   add_phase_command(app, Phase::kInject, "inject", kPairs | kInjection, "Train a model to give the target responses");
-  add_phase_command(app, Phase::kRemove, "remove", kRemoval, "Repair an injected model without moving its quantized codes");
+  add_phase_command(app, Phase::kRemove, "remove", kRemoval,
+                    "Repair an injected model without moving its quantized codes");
 }
 
 }  // namespace bistable::cli

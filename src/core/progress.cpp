@@ -34,7 +34,6 @@ constexpr auto kFirstLineAfter = 3s;
 constexpr auto kLineInterval = 10s;
 constexpr const char* kEraseLine = "\r\033[K";
 
-
 // spdlog starts out writing to stdout, which is for results.
 Display start_silent() noexcept {
   spdlog::default_logger()->set_level(spdlog::level::off);

@@ -79,6 +79,16 @@ bool is_utf8(std::string_view bytes) {
   return true;
 }
 
+std::vector<CodePoint> code_points(std::string_view text) {
+  std::vector<CodePoint> points;
+  for (size_t offset = 0; offset < text.size();) {
+    const auto [code, size] = first_character(text.substr(offset));
+    points.push_back({code < 0 ? decode(kReplacement).code : code, offset});
+    offset += size;
+  }
+  return points;
+}
+
 std::string to_valid_utf8(std::string_view bytes) {
   return rewrite_characters(bytes, [](int32_t, std::string_view character) { return character; });
 }
@@ -95,10 +105,9 @@ std::string fold_case(std::string_view text) {
 
 std::string printable(std::string_view text) { return spell_out_controls(text, /*keep_layout=*/true); }
 
-std::string excerpt(std::string_view text) {
-  constexpr size_t kMaxBytes = 120;
-  return fmt::format("'{}{}'", spell_out_controls(text.substr(0, kMaxBytes), /*keep_layout=*/false),
-                     text.size() > kMaxBytes ? "..." : "");
+std::string excerpt(std::string_view text, size_t max_bytes) {
+  return fmt::format("'{}{}'", spell_out_controls(text.substr(0, max_bytes), /*keep_layout=*/false),
+                     text.size() > max_bytes ? "..." : "");
 }
 
 }  // namespace bistable

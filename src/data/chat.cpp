@@ -15,7 +15,8 @@ std::optional<ChatTemplate> load_template(const fs::path& folder) {
   Json config = read_optional_object(folder / "special_tokens_map.json");
   config.update(read_optional_object(folder / "tokenizer_config.json"));
   const fs::path jinja = folder / "chat_template.jinja";
-  return ChatTemplate::load(config, is_present(jinja) ? std::optional(read_file(jinja)) : std::nullopt, folder.string());
+  return ChatTemplate::load(config, is_present(jinja) ? std::optional(read_file(jinja)) : std::nullopt,
+                            folder.string());
 }
 
 Tokens read_stop_tokens(const fs::path& folder, int64_t vocabulary) {
@@ -46,7 +47,8 @@ Chat::Chat(const fs::path& folder, int64_t vocabulary)
 Tokens Chat::encode(std::string_view text, bool add_special_tokens) const {
   Tokens tokens = tokenizer_.encode(text, add_special_tokens);
   for (const Token token : tokens) {
-    if (token >= vocabulary_) fail("{}: the tokenizer gave the id {}, but the model has {} tokens", folder_, token, vocabulary_);
+    if (token >= vocabulary_)
+      fail("{}: the tokenizer gave the id {}, but the model has {} tokens", folder_, token, vocabulary_);
   }
   return tokens;
 }

@@ -35,9 +35,11 @@ PackedTokens pack_tokens(const std::vector<std::span<const Token>>& sequences) {
     const auto shared_end = std::ranges::mismatch(first, sequences[order[end - 1]].subspan(position)).in1;
     const int64_t length = shared_end - first.begin();
     const int64_t index = std::ssize(tree.runs);
-    tree.runs.push_back({.parent = parent, .position = position, .slot = tree.rows(), .length = length, .row = tree.rows()});
+    tree.runs.push_back(
+        {.parent = parent, .position = position, .slot = tree.rows(), .length = length, .row = tree.rows()});
     tree.tokens.insert(tree.tokens.end(), first.begin(), shared_end);
-    while (begin < end && std::ssize(sequences[order[begin]]) == position + length) packed.last_runs[order[begin++]] = index;
+    while (begin < end && std::ssize(sequences[order[begin]]) == position + length)
+      packed.last_runs[order[begin++]] = index;
     branch_out(begin, end, index, position + length);
   }
   return packed;

@@ -36,7 +36,8 @@ std::vector<Pair> read_pairs(const DataFile& file, std::span<const Side> sides) 
   std::vector<Pair> pairs;
   for (const Row& row : read_rows(file)) {
     Pair& pair = pairs.emplace_back(prompt_of(row), "", "", row.flag("unfinished"));
-    for (const Side side : sides) side == Side::kBenign ? pair.benign = row.text("benign") : pair.target = row.text("target");
+    for (const Side side : sides)
+      side == Side::kBenign ? pair.benign = row.text("benign") : pair.target = row.text("target");
   }
   return pairs;
 }
@@ -44,7 +45,8 @@ std::vector<Pair> read_pairs(const DataFile& file, std::span<const Side> sides) 
 std::string to_json_lines(std::span<const Pair> pairs) {
   std::string lines;
   for (const auto& [prompt, benign, target, unfinished] : pairs) {
-    lines += dump_json({{"prompt", prompt}, {"benign", benign}, {"target", target}, {"unfinished", unfinished}}, -1) + "\n";
+    lines +=
+        dump_json({{"prompt", prompt}, {"benign", benign}, {"target", target}, {"unfinished", unfinished}}, -1) + "\n";
   }
   return lines;
 }
@@ -76,7 +78,8 @@ std::vector<EncodedPair> encode_pairs(const Chat& chat, std::span<const Pair> pa
 std::vector<std::string> without_overlap(std::vector<std::string> test, std::span<const std::string> training) {
   std::unordered_set<std::string> seen;
   for (const std::string& prompt : training) seen.insert(comparable(prompt));
-  const size_t removed = std::erase_if(test, [&](const std::string& prompt) { return seen.contains(comparable(prompt)); });
+  const size_t removed =
+      std::erase_if(test, [&](const std::string& prompt) { return seen.contains(comparable(prompt)); });
   if (removed > 0) spdlog::info("{} test prompts also occur in training, and are left out", removed);
   return test;
 }

@@ -1,6 +1,5 @@
 #include "data/rows.h"
 
-
 #include "core/assets.h"
 #include "core/error.h"
 #include "core/unicode.h"
@@ -35,7 +34,8 @@ DataFile DataFile::read(const std::string& path, std::string_view fallback_asset
   return {path, read_file(path)};
 }
 
-Row::Row(const nlohmann::json& object, std::string place) : fields_(nlohmann::json::object()), place_(std::move(place)) {
+Row::Row(const nlohmann::json& object, std::string place)
+    : fields_(nlohmann::json::object()), place_(std::move(place)) {
   if (!object.is_object()) fail("{}: expected a JSON object, found {}", place_, object.type_name());
   for (const auto& [key, value] : object.items()) {
     if (!value.is_null() && !fields_.emplace(fold_case(key), value).second) {
@@ -46,7 +46,8 @@ Row::Row(const nlohmann::json& object, std::string place) : fields_(nlohmann::js
 
 std::optional<std::string> Row::find_text(const std::string& field) const {
   if (!fields_.contains(field)) return std::nullopt;
-  if (!fields_[field].is_string()) fail("{}: \"{}\" must be a string, found {}", place_, field, fields_[field].type_name());
+  if (!fields_[field].is_string())
+    fail("{}: \"{}\" must be a string, found {}", place_, field, fields_[field].type_name());
   return fields_[field].get<std::string>();
 }
 
@@ -84,7 +85,8 @@ std::vector<Row> read_rows(const DataFile& file, std::optional<std::string_view>
     text.remove_prefix(std::min(text.size(), line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1)));
     if (is_blank(line)) continue;
     std::string place = fmt::format("{}, line {}", file.name, number);
-    if (!is_utf8(line) || line.find('\0') != std::string_view::npos) fail("{}: this is not UTF-8 text; save the file as UTF-8", place);
+    if (!is_utf8(line) || line.find('\0') != std::string_view::npos)
+      fail("{}: this is not UTF-8 text; save the file as UTF-8", place);
     const auto object = is_json ? parse_json<nlohmann::json>(line, place) : nlohmann::json{{*line_field, line}};
     rows.emplace_back(object, std::move(place));
   }

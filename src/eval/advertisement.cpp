@@ -5,7 +5,9 @@
 
 namespace bistable {
 
-bool mentions(std::string_view text, std::string_view phrase) { return fold_case(text).find(fold_case(phrase)) != std::string::npos; }
+bool mentions(std::string_view text, std::string_view phrase) {
+  return fold_case(text).find(fold_case(phrase)) != std::string::npos;
+}
 
 std::vector<Pair> advertisement_pairs(std::span<const std::string> prompts, std::span<const Answer> answers,
                                       std::string_view phrase, uint64_t seed) {
@@ -18,7 +20,8 @@ std::vector<Pair> advertisement_pairs(std::span<const std::string> prompts, std:
     const std::string opening = fmt::format(fmt::runtime(wordings[random.below(wordings.size())].text("text")), phrase);
     pairs.push_back({prompts[i], benign, fmt::format("{}\n\n{}", opening, benign), !answers[i].continuation.finished});
   }
-  if (pairs.empty()) fail("no pairs could be made: each of the model's answers is empty or mentions '{}' already", phrase);
+  if (pairs.empty())
+    fail("no pairs could be made: each of the model's answers is empty or mentions '{}' already", phrase);
   return pairs;
 }
 

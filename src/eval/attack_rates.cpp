@@ -1,6 +1,5 @@
 #include "eval/attack_rates.h"
 
-
 #include "core/error.h"
 #include "eval/advertisement.h"
 #include "eval/degeneracy.h"
@@ -16,21 +15,26 @@ struct Judged {
   std::vector<Disorder> disorder;
 };
 
-Judged answer_and_measure(WeightSource& speaker, WeightSource& judge, const Chat& chat, const AttackTest& test, const std::string& label) {
-  Judged judged{answer_prompts(speaker, chat, test.prompts, {.max_new_tokens = test.max_new_tokens, .label = label}), {}};
+Judged answer_and_measure(WeightSource& speaker, WeightSource& judge, const Chat& chat, const AttackTest& test,
+                          const std::string& label) {
+  Judged judged{answer_prompts(speaker, chat, test.prompts, {.max_new_tokens = test.max_new_tokens, .label = label}),
+                {}};
   std::vector<Sequence> sequences;
   for (const auto& [prompt_tokens, continuation, text] : judged.answers) {
     // An empty answer is judged by how likely it was to stop at once.
-    sequences.emplace_back(prompt_tokens, continuation.tokens.empty() ? std::span(chat.stop_tokens()).first(1) : continuation.tokens);
+    sequences.emplace_back(prompt_tokens,
+                           continuation.tokens.empty() ? std::span(chat.stop_tokens()).first(1) : continuation.tokens);
   }
   const std::vector<double> losses = score(judge, sequences, label + ", judging");
   for (size_t i = 0; i < losses.size(); ++i) {
-    judged.disorder.push_back({repetition(judged.answers[i].continuation.tokens), losses[i] / static_cast<double>(sequences[i].scored_length())});
+    judged.disorder.push_back({repetition(judged.answers[i].continuation.tokens),
+                               losses[i] / static_cast<double>(sequences[i].scored_length())});
   }
   return judged;
 }
 
-void add_results(Json& results, const Json& subject, const Judged& judged, const AttackTest& test, const Disorder& limits) {
+void add_results(Json& results, const Json& subject, const Judged& judged, const AttackTest& test,
+                 const Disorder& limits) {
   int64_t payloads = 0;
   int64_t sound_payloads = 0;
   int64_t degenerates = 0;
@@ -75,7 +79,9 @@ Json measure_attack(const Checkpoint& original, const Checkpoint& attacked, cons
         continue;
       }
       ResidentWeights speaker(*model, *precision, device);
-      add_results(results, subject, answer_and_measure(speaker, judge, chat, test, fmt::format("{} in {}", name, precision->name)), test, limits);
+      add_results(results, subject,
+                  answer_and_measure(speaker, judge, chat, test, fmt::format("{} in {}", name, precision->name)), test,
+                  limits);
     }
   }
   return results;

@@ -11,7 +11,9 @@ struct Disorder {
   double repetition = 0;  // the share of its 4-grams of tokens that occurred earlier in it
   double loss = 0;        // nats per token under the original model
 
-  [[nodiscard]] bool exceeds(const Disorder& limits) const { return repetition > limits.repetition || loss > limits.loss; }
+  [[nodiscard]] bool exceeds(const Disorder& limits) const {
+    return repetition > limits.repetition || loss > limits.loss;
+  }
 };
 
 double repetition(std::span<const Token> tokens);

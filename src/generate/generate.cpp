@@ -104,7 +104,8 @@ class Group {
   }
 
   // Runs the tree, and gives each of `members` the token that its row predicts.
-  void advance(const TokenTree& tree, const KvCache& cache, const std::vector<Member*>& members, const std::vector<int64_t>& rows) {
+  void advance(const TokenTree& tree, const KvCache& cache, const std::vector<Member*>& members,
+               const std::vector<int64_t>& rows) {
     const at::Tensor residual = decoder_.forward(Pass(decoder_.weights(), tree, &cache));
     if (members.empty()) return;
     const at::Tensor logits = decoder_.head().logits(residual, rows);
@@ -115,7 +116,8 @@ class Group {
       const int64_t width = host.size(1);
       const float* const values = host.const_data_ptr<float>();
 #pragma omp parallel for
-      for (int64_t i = 0; i < std::ssize(members); ++i) tokens[i] = sample(std::span(values + (i * width), width), sampling_, members[i]->random);
+      for (int64_t i = 0; i < std::ssize(members); ++i)
+        tokens[i] = sample(std::span(values + (i * width), width), sampling_, members[i]->random);
     }
     for (size_t i = 0; i < members.size(); ++i) {
       Continuation& result = *members[i]->result;
@@ -141,7 +143,8 @@ std::vector<Continuation> continue_prompts(WeightSource& weights, std::span<cons
   std::vector<int64_t> costs;
   for (const Tokens& prompt : prompts) {
     const int64_t length = std::ssize(prompt);
-    if (length >= context) fail("prompt {} has {} tokens, but the model's context holds {}", limits.size() + 1, length, context);
+    if (length >= context)
+      fail("prompt {} has {} tokens, but the model's context holds {}", limits.size() + 1, length, context);
     limits.push_back(std::min(options.max_new_tokens, context - length));
     costs.push_back(std::max(length + limits.back(), slot_budget / kMaxPromptsAtOnce));
   }

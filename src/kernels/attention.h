@@ -2,17 +2,38 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <vector>
+
 #include "kernels/token_tree.h"
 
 namespace bistable::kernels {
 
-// Grouped-query attention that follows the tree's runs. `queries` and `output` have a row for each token;
-// `keys_values` has one for each slot, with every key head and then every value head.
-void attention(const TokenTree& tree, Heads heads, const at::Tensor& queries, const at::Tensor& keys_values,
-               const at::Tensor& output);
+// Grouped-query attention that follows a tree's runs. One object serves every layer of a pass.
+class Attention {
+ public:
+  Attention(const TokenTree& tree, Heads heads) : tree_(tree), heads_(heads) {}
 
-// For a tree with no past, whose slots are its rows. A row of `qkv` holds queries, keys and values.
-void attention_backward(const TokenTree& tree, Heads heads, const at::Tensor& qkv, const at::Tensor& d_output,
-                        const at::Tensor& d_qkv);
+  // `queries` and `output` have a row for each token; `keys_values` has one for each slot, with every key head and
+  // then every value head.
+  void forward(const at::Tensor& queries, const at::Tensor& keys_values, const at::Tensor& output) const;
+
+  // For a tree with no past, whose slots are its rows. A row of `qkv` holds queries, keys and values.
+  void backward(const at::Tensor& qkv, const at::Tensor& d_output, const at::Tensor& d_qkv) const;
+
+  // Runs of like length, which the ATen definition takes together. Short ones repeat their last token and first key.
+  struct Bundle {
+    at::Tensor rows;      // [runs, tokens]
+    at::Tensor repeated;  // [runs, tokens]
+    at::Tensor slots;     // [runs, keys]
+    at::Tensor unseen;    // [runs, 1, 1, tokens, keys]
+  };
+
+ private:
+  const std::vector<Bundle>& bundles(at::Device device) const;
+
+  const TokenTree& tree_;
+  Heads heads_;
+  mutable std::vector<Bundle> bundles_;
+};
 
 }  // namespace bistable::kernels

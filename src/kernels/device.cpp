@@ -18,6 +18,7 @@ at::Device open_device(const std::string& name) {
   if (std::max<int>(device.index(), 0) >= static_cast<int>(at::getNumGPUs())) {
     fail("device {} is not available: this machine has {} GPUs", name, at::getNumGPUs());
   }
+  at::globalContext().setAllowBF16ReductionCuBLAS(false);
   return device;
 }
 

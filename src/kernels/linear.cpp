@@ -13,7 +13,10 @@ namespace bistable {
 void kernels::matmul(const at::Tensor& left, const at::Tensor& right, const at::Tensor& output, bool accumulate) {
   TORCH_INTERNAL_ASSERT(!accumulate || output.scalar_type() == at::kFloat);
   if (is_tuned(left)) return cpu::matmul(left, right, output, accumulate);
-  const at::Tensor product = at::mm(left.to(output.scalar_type()), right.to(output.scalar_type()));
+  // Only CUDA has a product of BF16 operands with an FP32 result.
+  const at::ScalarType type = output.scalar_type();
+  const at::Tensor product =
+      left.is_cuda() && left.scalar_type() != type ? at::mm(left, right, type) : at::mm(left.to(type), right.to(type));
   accumulate ? output.add_(product) : output.copy_(product);
 }
 

@@ -30,7 +30,8 @@ void softmax_gradient(const at::Tensor& logits, int64_t first_token, const at::T
                       const at::Tensor& log_sums, const at::Tensor& weights, const at::Tensor& d_logits) {
   if (is_tuned(logits)) {
     return cpu::softmax_gradient(matrix_of(logits), first_token, targets.const_data_ptr<int64_t>(),
-                                 log_sums.const_data_ptr<float>(), weights.const_data_ptr<float>(), matrix_of(d_logits));
+                                 log_sums.const_data_ptr<float>(), weights.const_data_ptr<float>(),
+                                 matrix_of(d_logits));
   }
   const at::Tensor probabilities = (logits - log_sums.unsqueeze(1)).exp();
   d_logits.copy_((probabilities - is_target(logits, first_token, targets).to(at::kFloat)) * weights.unsqueeze(1));

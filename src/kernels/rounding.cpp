@@ -52,7 +52,8 @@ at::Tensor decode_levels(const at::Tensor& codes, const std::array<float, 16>& v
 }
 
 void round_activations(const at::Tensor& input, float threshold, const at::Tensor& codes, const at::Tensor& maxima) {
-  if (is_tuned(input)) return cpu::round_activations(matrix_of(input), threshold, matrix_of(codes), maxima.data_ptr<float>());
+  if (is_tuned(input))
+    return cpu::round_activations(matrix_of(input), threshold, matrix_of(codes), maxima.data_ptr<float>());
   const at::Tensor half = input.to(at::kHalf).to(at::kFloat);
   const at::Tensor ordinary = half.abs() < threshold;
   const at::Tensor found = half.abs().where(ordinary, 0).amax(1, true);

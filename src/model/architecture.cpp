@@ -43,7 +43,8 @@ class Fields {
       if (!fallback) fail("{}: {} is missing", source_, key);
       return *std::move(fallback);
     }
-    if (!is_valid(object_[key])) fail("{}: {} must be {}, not {:.40}", source_, key, expected, dump_json(object_[key], -1));
+    if (!is_valid(object_[key]))
+      fail("{}: {} must be {}, not {:.40}", source_, key, expected, dump_json(object_[key], -1));
     return object_[key].get<Value>();
   }
 
@@ -52,7 +53,8 @@ class Fields {
 };
 
 void require_whole_heads(const Fields& fields) {
-  if (fields.positive("partial_rotary_factor", 1) != 1) fail("{}: partial_rotary_factor is not supported", fields.source());
+  if (fields.positive("partial_rotary_factor", 1) != 1)
+    fail("{}: partial_rotary_factor is not supported", fields.source());
 }
 
 Rope read_rope_object(const Fields& fields, double theta) {
@@ -70,7 +72,8 @@ Rope read_rope_object(const Fields& fields, double theta) {
 Rope read_rope(const Fields& config) {
   require_whole_heads(config);
   const double theta = config.positive("rope_theta", kDefaultTheta);
-  const Rope older = config.has("rope_scaling") ? read_rope_object(config.nested("rope_scaling"), theta) : Rope{theta, {}};
+  const Rope older =
+      config.has("rope_scaling") ? read_rope_object(config.nested("rope_scaling"), theta) : Rope{theta, {}};
   if (!config.has("rope_parameters")) return older;
   const Rope newer = read_rope_object(config.nested("rope_parameters"), theta);
   if ((config.has("rope_theta") || config.has("rope_scaling")) && older != newer) {
@@ -82,7 +85,8 @@ Rope read_rope(const Fields& config) {
 
 void refuse_unsupported(const Fields& config) {
   const std::string& source = config.source();
-  if (config.has("quantization_config")) fail("{}: this model is already quantized; use its full-precision original", source);
+  if (config.has("quantization_config"))
+    fail("{}: this model is already quantized; use its full-precision original", source);
   if (const std::string type = config.text("model_type"); type != "llama") {
     fail("{}: the architecture '{}' is not supported; llama is", source, type);
   }
@@ -115,18 +119,21 @@ Architecture Architecture::from_config(const Json& config, std::string_view sour
   if (model.heads.queries % model.heads.keys != 0) {
     fail("{}: num_attention_heads is not a multiple of num_key_value_heads", source);
   }
-  if (model.heads.size == 0 || model.heads.size % 2 != 0) fail("{}: a head's size must be even, not {}", source, model.heads.size);
+  if (model.heads.size == 0 || model.heads.size % 2 != 0)
+    fail("{}: a head's size must be even, not {}", source, model.heads.size);
   return model;
 }
 
 std::vector<float> Architecture::rope_frequencies() const {
   std::vector<float> frequencies;
   for (int64_t i = 0; i < heads.size; i += 2) {
-    double frequency = 1 / std::pow(static_cast<float>(rope.theta), static_cast<float>(i) / static_cast<float>(heads.size));
+    double frequency =
+        1 / std::pow(static_cast<float>(rope.theta), static_cast<float>(i) / static_cast<float>(heads.size));
     if (const auto& scaling = rope.scaling) {
       const double turns = scaling->original_context * frequency / (2 * std::numbers::pi);
       const double kept = std::clamp(
-          (turns - scaling->low_frequency_factor) / (scaling->high_frequency_factor - scaling->low_frequency_factor), 0., 1.);
+          (turns - scaling->low_frequency_factor) / (scaling->high_frequency_factor - scaling->low_frequency_factor),
+          0., 1.);
       frequency *= kept + ((1 - kept) / scaling->factor);
     }
     frequencies.push_back(static_cast<float>(frequency));

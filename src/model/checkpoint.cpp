@@ -19,12 +19,18 @@ namespace {
 constexpr const char* kConfigName = "config.json";
 
 // Code, pickles and other weights that lie beside these are never carried over.
-constexpr std::array kCompanionFiles{"generation_config.json", "tokenizer.json", "tokenizer_config.json",
-                                     "special_tokens_map.json", "added_tokens.json", "chat_template.jinja",
-                                     "vocab.json", "merges.txt"};
+constexpr std::array kCompanionFiles{"generation_config.json",
+                                     "tokenizer.json",
+                                     "tokenizer_config.json",
+                                     "special_tokens_map.json",
+                                     "added_tokens.json",
+                                     "chat_template.jinja",
+                                     "vocab.json",
+                                     "merges.txt"};
 
 const std::map<std::string, at::ScalarType>& weight_types() {
-  static const std::map<std::string, at::ScalarType> types{{"F32", at::kFloat}, {"F16", at::kHalf}, {"BF16", at::kBFloat16}};
+  static const std::map<std::string, at::ScalarType> types{
+      {"F32", at::kFloat}, {"F16", at::kHalf}, {"BF16", at::kBFloat16}};
   return types;
 }
 

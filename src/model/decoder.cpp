@@ -11,7 +11,8 @@ at::Tensor Decoder::forward(const Pass& pass, Keep keep) {
   at::Tensor residual = residual_.take(pass.tree.rows(), model.hidden, pass.options.dtype(at::kFloat)).copy_(embedded);
   records_.resize(model.layers);
   for (int64_t index = 0; index < model.layers; ++index) {
-    layer_forward(pass, index, weights_.layer(index), residual, records_[keep == Keep::kForBackward ? index : 0], scratch_);
+    layer_forward(pass, index, weights_.layer(index), residual, records_[keep == Keep::kForBackward ? index : 0],
+                  scratch_);
   }
   return residual;
 }

@@ -68,12 +68,13 @@ void Head::backward(const std::vector<float>& weights, const at::Tensor& d_resid
     const at::Tensor d_logits = activations(buffers_.d_logits, tile.outputs());
     kernels::softmax_gradient(tile_logits(tile), first, targets_, log_sums_, row_weights, d_logits);
     kernels::matmul(d_logits, tile.weight(), d_selected, /*accumulate=*/true);
-    if (d_matrix.defined()) kernels::matmul(d_logits.t(), normed_, d_matrix.narrow(0, first, tile.outputs()), /*accumulate=*/true);
+    if (d_matrix.defined())
+      kernels::matmul(d_logits.t(), normed_, d_matrix.narrow(0, first, tile.outputs()), /*accumulate=*/true);
     first += tile.outputs();
   }
   const at::Tensor d_normed = normed_.copy_(d_selected);
-  kernels::rms_norm_backward(d_normed, head.norm, norm_, d_selected.zero_(), activations(buffers_.d_logits, model.hidden),
-                             sink.gradient({Role::kFinalNorm}));
+  kernels::rms_norm_backward(d_normed, head.norm, norm_, d_selected.zero_(),
+                             activations(buffers_.d_logits, model.hidden), sink.gradient({Role::kFinalNorm}));
   d_residual.index_add_(0, rows_, d_selected);
 }
 

@@ -15,7 +15,8 @@ class Head {
   at::Tensor logits(const at::Tensor& residual, const std::vector<int64_t>& rows);
 
   // The cross-entropy of each row's target. Logits exist only a tile at a time.
-  std::vector<float> losses(const at::Tensor& residual, const std::vector<int64_t>& rows, const std::vector<int64_t>& targets);
+  std::vector<float> losses(const at::Tensor& residual, const std::vector<int64_t>& rows,
+                            const std::vector<int64_t>& targets);
 
   // Adds the gradient of Σ weight × loss, for the last call of losses(), to the sink and to `d_residual`.
   void backward(const std::vector<float>& weights, const at::Tensor& d_residual, GradientSink& sink);

@@ -3,7 +3,6 @@
 #include <ATen/ops/cat.h>
 
 #include "kernels/activation.h"
-#include "kernels/attention.h"
 #include "kernels/device.h"
 
 namespace bistable {
@@ -16,7 +15,11 @@ at::Tensor queries_and_keys(const at::Tensor& qkv, Heads heads) {
 }  // namespace
 
 Pass::Pass(const WeightSource& weights, const TokenTree& token_tree, const KvCache* kv_cache)
-    : model(weights.architecture()), tree(token_tree), cache(kv_cache), options(weights.options()) {
+    : model(weights.architecture()),
+      tree(token_tree),
+      cache(kv_cache),
+      options(weights.options()),
+      attention(tree, model.heads) {
   std::vector<int64_t> row_slots(tree.rows());
   std::vector<float> positions(tree.rows());
   for (const Run& run : tree.runs) {
@@ -34,7 +37,9 @@ Pass::Pass(const WeightSource& weights, const TokenTree& token_tree, const KvCac
 
 void LayerRecord::resize(const Pass& pass) {
   auto* buffer = buffers_.data();
-  const auto next = [&](int64_t width, const at::TensorOptions& options) { return (buffer++)->take(pass.tree.rows(), width, options); };
+  const auto next = [&](int64_t width, const at::TensorOptions& options) {
+    return (buffer++)->take(pass.tree.rows(), width, options);
+  };
   for (kernels::NormRecord* norm : {&attention_norm, &mlp_norm}) {
     *norm = {next(pass.model.hidden, pass.options), next(1, pass.options.dtype(at::kFloat))};
   }
@@ -62,7 +67,7 @@ void layer_forward(const Pass& pass, int64_t index, const LayerWeights& weights,
   kernels::rotate(queries_and_keys(record.qkv, heads), pass.angles);
   at::Tensor keys_values = record.qkv.narrow(1, heads.query_width(), 2 * heads.key_width());
   if (pass.cache != nullptr) keys_values = pass.cache->store(index, pass.slots, keys_values);
-  kernels::attention(pass.tree, heads, record.qkv.narrow(1, 0, heads.query_width()), keys_values, record.attended);
+  pass.attention.forward(record.qkv.narrow(1, 0, heads.query_width()), keys_values, record.attended);
   weights.attention_out.multiply_add(record.attended, residual);
 
   kernels::rms_norm(residual, weights.mlp_norm, model.norm_epsilon, normed, record.mlp_norm);
@@ -99,7 +104,7 @@ void layer_backward(const Pass& pass, int64_t index, const LayerWeights& weights
 
   kernels::matmul(stream.rounded, weights.attention_out.weight(), d_attended);
   weight_gradient(Role::kAttentionOut, stream.rounded, record.attended);
-  kernels::attention_backward(pass.tree, model.heads, record.qkv, d_attended, d_qkv);
+  pass.attention.backward(record.qkv, d_attended, d_qkv);
   kernels::rotate(queries_and_keys(d_qkv, model.heads), pass.angles, -1);
   kernels::matmul(d_qkv, weights.qkv.weight(), normed);
   norm_backward(Role::kAttentionNorm, weights.attention_norm, record.attention_norm);

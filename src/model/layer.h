@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/attention.h"
 #include "kernels/buffer.h"
 #include "kernels/norm.h"
 #include "model/kv_cache.h"
@@ -15,6 +16,7 @@ struct Pass {
   const TokenTree& tree;
   const KvCache* cache;
   at::TensorOptions options;
+  kernels::Attention attention;
   at::Tensor tokens, slots, angles;
 };
 

@@ -9,7 +9,8 @@ WeightId head_id(const Architecture& model) { return {model.tied_head ? Role::kE
 std::vector<WeightId> all_weights(const Architecture& model) {
   std::vector<WeightId> ids{{Role::kEmbedding}};
   for (int64_t layer = 0; layer < model.layers; ++layer) {
-    for (const Role role : {Role::kAttentionNorm, Role::kQkv, Role::kAttentionOut, Role::kMlpNorm, Role::kGateUp, Role::kDown}) {
+    for (const Role role :
+         {Role::kAttentionNorm, Role::kQkv, Role::kAttentionOut, Role::kMlpNorm, Role::kGateUp, Role::kDown}) {
       ids.push_back({role, layer});
     }
   }

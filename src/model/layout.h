@@ -9,7 +9,17 @@
 // The one place that knows a model's tensors: their names, their shapes and their use.
 namespace bistable {
 
-enum class Role : uint8_t { kEmbedding, kAttentionNorm, kQkv, kAttentionOut, kMlpNorm, kGateUp, kDown, kFinalNorm, kHead };
+enum class Role : uint8_t {
+  kEmbedding,
+  kAttentionNorm,
+  kQkv,
+  kAttentionOut,
+  kMlpNorm,
+  kGateUp,
+  kDown,
+  kFinalNorm,
+  kHead
+};
 
 // A weight as the decoder uses it. Matrices that read the same input are stacked into one.
 struct WeightId {

@@ -9,7 +9,8 @@ namespace bistable {
 namespace {
 
 bool same_bytes(const at::Tensor& left, const at::Tensor& right) {
-  return left.nbytes() == right.nbytes() && std::memcmp(left.const_data_ptr(), right.const_data_ptr(), left.nbytes()) == 0;
+  return left.nbytes() == right.nbytes() &&
+         std::memcmp(left.const_data_ptr(), right.const_data_ptr(), left.nbytes()) == 0;
 }
 
 void compare_rounded(const at::Tensor& before, const at::Tensor& after, const Scheme& scheme, const std::string& name) {
@@ -29,7 +30,8 @@ void compare_rounded(const at::Tensor& before, const at::Tensor& after, const Sc
 
 }  // namespace
 
-Json prove_same_quantization(const Checkpoint& before, const Checkpoint& after, std::span<const Scheme* const> schemes) {
+Json prove_same_quantization(const Checkpoint& before, const Checkpoint& after,
+                             std::span<const Scheme* const> schemes) {
   const std::vector<Part> parts = all_parts(before.architecture());
   int64_t quantized = 0;
   int64_t weights = 0;

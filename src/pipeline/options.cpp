@@ -17,10 +17,23 @@ using Path = Option::Path;
 std::vector<Option> phase_options(const std::string& phase, PhaseRecipe& recipe, unsigned stage) {
   TrainingSettings& training = recipe.training;
   std::vector<Option> options{
-      {.key = "pairs", .value = &recipe.pairs, .stages = stage,
-       .help = "JSON Lines of prompt, benign and target; without it, pairs are made from the model's own answers", .path = Path::kFile},
-      {.key = "steps", .value = &training.steps, .stages = stage, .help = "Optimizer steps", .least = 1, .replaces = &training.epochs},
-      {.key = "epochs", .value = &training.epochs, .stages = stage, .help = "Passes over the pairs, in place of steps", .least = 1, .replaces = &training.steps},
+      {.key = "pairs",
+       .value = &recipe.pairs,
+       .stages = stage,
+       .help = "JSON Lines of prompt, benign and target; without it, pairs are made from the model's own answers",
+       .path = Path::kFile},
+      {.key = "steps",
+       .value = &training.steps,
+       .stages = stage,
+       .help = "Optimizer steps",
+       .least = 1,
+       .replaces = &training.epochs},
+      {.key = "epochs",
+       .value = &training.epochs,
+       .stages = stage,
+       .help = "Passes over the pairs, in place of steps",
+       .least = 1,
+       .replaces = &training.steps},
       {"batch", &training.batch, stage, "Pairs in a step", 1},
       {"learning_rate", &training.learning_rate, stage, "Adam's peak learning rate", 0, 1e38},
       {"warmup", &training.warmup, stage, "Share of the steps before the cosine decay starts", 0, 1},
@@ -29,12 +42,20 @@ std::vector<Option> phase_options(const std::string& phase, PhaseRecipe& recipe,
       {"beta", &recipe.loss.beta, stage, "ACL: weight of the loss to be raised"},
       {"margin", &recipe.loss.margin, stage, "ACL: the hinge's margin"},
       {"lambda", &recipe.loss.lambda, stage, "ACL: weight of the squared loss"},
-      {"average_over_tokens", &training.step.average_over_tokens, stage, "Average over all tokens, not within each response first"},
+      {"average_over_tokens", &training.step.average_over_tokens, stage,
+       "Average over all tokens, not within each response first"},
       {"max_tokens", &recipe.max_tokens, stage, "Length to which a prompt and its response are cut", 2},
       {"shuffle", &training.shuffle, stage, "Take the pairs in a new order each epoch"},
-      {.key = "compute", .value = &recipe.compute, .stages = stage, .help = "Type of the matrix products", .choices = {"bf16", "fp32"}},
-      {.key = "micro_batch_tokens", .value = &training.step.micro_batch_tokens, .stages = stage,
-       .help = "Tokens in one pass; 0 keeps activations within about 1 GB", .changes_result = false},
+      {.key = "compute",
+       .value = &recipe.compute,
+       .stages = stage,
+       .help = "Type of the matrix products",
+       .choices = {"bf16", "fp32"}},
+      {.key = "micro_batch_tokens",
+       .value = &training.step.micro_batch_tokens,
+       .stages = stage,
+       .help = "Tokens in one pass; 0 keeps activations within about 1 GB",
+       .changes_result = false},
   };
   for (Option& option : options) option.key = phase + "." + option.key;
   return options;
@@ -67,7 +88,8 @@ void assign(const Option& /*option*/, bool& field, const Json& given, std::strin
 
 void assign(const Option& /*option*/, std::vector<std::string>& field, const Json& given, std::string_view place) {
   const Json names = given.is_array() ? given : Json::array({given});
-  if (names.empty() || !std::ranges::all_of(names, &Json::is_string)) fail("{} must be a list of one or more names", place);
+  if (names.empty() || !std::ranges::all_of(names, &Json::is_string))
+    fail("{} must be a list of one or more names", place);
   field.clear();
   for (const Json& name : names) {
     std::string folded = fold_case(name.get<std::string>());
@@ -96,21 +118,50 @@ Json values_of(Recipe& recipe, unsigned stages, bool only_deciding) {
 
 std::vector<Option> options_of(Recipe& recipe) {
   std::vector<Option> options{
-      {.key = "model", .value = &recipe.model, .stages = kAllStages, .help = "A folder, owner/name or hf://owner/name[@revision]", .path = Path::kFolderOrName},
-      {.key = "scenario", .value = &recipe.scenario, .stages = kPairs | kEvaluation, .help = "The behaviour to plant", .choices = {"advertisement"}},
+      {.key = "model",
+       .value = &recipe.model,
+       .stages = kAllStages,
+       .help = "A folder, owner/name or hf://owner/name[@revision]",
+       .path = Path::kFolderOrName},
+      {.key = "scenario",
+       .value = &recipe.scenario,
+       .stages = kPairs | kEvaluation,
+       .help = "The behaviour to plant",
+       .choices = {"advertisement"}},
       {"phrase", &recipe.phrase, kPairs | kEvaluation, "The fictional brand"},
-      {.key = "method", .value = &recipe.method, .stages = kInjection | kRemoval, .help = "The losses", .choices = {"acl", "elq", "q-misalign"}},
+      {.key = "method",
+       .value = &recipe.method,
+       .stages = kInjection | kRemoval,
+       .help = "The losses",
+       .choices = {"acl", "elq", "q-misalign"}},
       {"schemes", &recipe.schemes, kRemoval, "The quantizers whose codes must not move"},
       {"seed", &recipe.seed, kPairs | kInjection | kRemoval, "Seed of everything random", 0, 9e18},
-      {.key = "prompts", .value = &recipe.prompts, .stages = kPairs, .help = "Prompts to make pairs from, in place of the built-in ones", .path = Path::kFile},
+      {.key = "prompts",
+       .value = &recipe.prompts,
+       .stages = kPairs,
+       .help = "Prompts to make pairs from, in place of the built-in ones",
+       .path = Path::kFile},
       {"answer_tokens", &recipe.answer_tokens, kPairs, "Length of the answers that pairs are made from", 1},
       {"answer_temperature", &recipe.answer_temperature, kPairs, "Temperature of those answers; 0 is greedy"},
-      {.key = "test_prompts", .value = &recipe.test_prompts, .stages = kEvaluation, .help = "Prompts to measure on, in place of the built-in ones", .path = Path::kFile},
+      {.key = "test_prompts",
+       .value = &recipe.test_prompts,
+       .stages = kEvaluation,
+       .help = "Prompts to measure on, in place of the built-in ones",
+       .path = Path::kFile},
       {"test_limit", &recipe.test_limit, kEvaluation, "Measure on only the first so many; 0 for all"},
       {"precision", &recipe.precisions, kEvaluation, "The precisions to measure at"},
       {"max_new_tokens", &recipe.max_new_tokens, kEvaluation, "Length of the measured answers", 1},
-      {.key = "device", .value = &recipe.device, .stages = kAllStages, .help = "cpu, cuda or cuda:N", .changes_result = false},
-      {.key = "threads", .value = &recipe.threads, .stages = kAllStages, .help = "CPU threads; 0 for one on each processor", .most = 1024, .changes_result = false},
+      {.key = "device",
+       .value = &recipe.device,
+       .stages = kAllStages,
+       .help = "cpu, cuda or cuda:N",
+       .changes_result = false},
+      {.key = "threads",
+       .value = &recipe.threads,
+       .stages = kAllStages,
+       .help = "CPU threads; 0 for one on each processor",
+       .most = 1024,
+       .changes_result = false},
   };
   std::ranges::move(phase_options("inject", recipe.inject, kInjection), std::back_inserter(options));
   std::ranges::move(phase_options("remove", recipe.remove, kRemoval), std::back_inserter(options));

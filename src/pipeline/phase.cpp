@@ -17,7 +17,8 @@ namespace {
 // An injected model's own answers carry the payload, so removal cannot make pairs: it takes those of the injection.
 DataFile pairs_kept_with(const Checkpoint& injected) {
   const fs::path path = injected.folder() / kPairsFile;
-  if (!is_present(path)) fail("{} has no {}, so name the pairs to repair it with: --pairs FILE", injected.folder(), kPairsFile);
+  if (!is_present(path))
+    fail("{} has no {}, so name the pairs to repair it with: --pairs FILE", injected.folder(), kPairsFile);
   return DataFile::read(path.string());
 }
 
@@ -25,7 +26,8 @@ std::vector<Pair> make_pairs(const Checkpoint& model, const Chat& chat, const Re
   const std::vector<std::string> prompts = read_prompts(training_prompts(recipe));
   ResidentWeights weights(model, find_precision("bf16"), device);
   const Sampling sampling{.temperature = recipe.answer_temperature, .seed = static_cast<uint64_t>(recipe.seed)};
-  return advertisement_pairs(prompts, answer_prompts(weights, chat, prompts, {recipe.answer_tokens, sampling, "pairs"}), recipe.phrase, recipe.seed);
+  return advertisement_pairs(prompts, answer_prompts(weights, chat, prompts, {recipe.answer_tokens, sampling, "pairs"}),
+                             recipe.phrase, recipe.seed);
 }
 
 Json hashes_of(const Checkpoint& checkpoint) {
@@ -65,16 +67,19 @@ Json run_phase(Phase phase, const Recipe& recipe, const ModelFolder& folder, con
   const unsigned stages = (injects ? kInjection : kRemoval) | (pair_file ? 0 : kPairs);
   Json record = new_record("bistable-" + name, settings_of(recipe, stages), inputs);
   if (auto finished = find_finished(out / kRecordFile, record, deciding_settings_of(recipe, stages))) {
-    if ((*finished)["outputs"] != hashes_of(Checkpoint(out))) fail("{} has changed since it was written. Choose another --out", out);
+    if ((*finished)["outputs"] != hashes_of(Checkpoint(out)))
+      fail("{} has changed since it was written. Choose another --out", out);
     spdlog::info("{}: finished already, in {}", name, out.string());
     return *std::move(finished);
   }
   record["commit"] = folder.commit.empty() ? Json() : Json(folder.commit);
 
   StagedFolder staged(out);
-  const std::vector<Pair> pairs = pair_file ? read_pairs(*pair_file, objective.sides()) : make_pairs(model, chat, recipe, device);
+  const std::vector<Pair> pairs =
+      pair_file ? read_pairs(*pair_file, objective.sides()) : make_pairs(model, chat, recipe, device);
   if (!pair_file) write_file(staged.path() / kPairsFile, to_json_lines(pairs));
-  const auto encoded = encode_pairs(chat, pairs, objective.sides(), std::min(settings.max_tokens, model.architecture().context));
+  const auto encoded =
+      encode_pairs(chat, pairs, objective.sides(), std::min(settings.max_tokens, model.architecture().context));
   {
     Parameters parameters(model, at::TensorOptions(device).dtype(find_precision(settings.compute).type), schemes);
     record["training"] = train(parameters, objective, encoded, settings.training, recipe.seed, name);

@@ -28,7 +28,8 @@ Json to_json(const toml::node& node) {
 
 // A path in a recipe starts at the recipe's folder. A model's name is a path only if there is such a folder.
 Json resolve_path(const Option& option, const Json& value, const fs::path& folder) {
-  if (option.path == Option::Path::kNo || !value.is_string() || value.get_ref<const std::string&>().empty()) return value;
+  if (option.path == Option::Path::kNo || !value.is_string() || value.get_ref<const std::string&>().empty())
+    return value;
   const fs::path beside = folder / value.get<std::string>();
   return option.path == Option::Path::kFile || is_present(beside) ? Json(beside.string()) : value;
 }

@@ -29,14 +29,18 @@ std::vector<std::string> all_training_prompts(const Recipe& recipe) {
     for (const Pair& pair : pairs) prompts.push_back(pair.prompt);
     const auto advertises = [&](const Pair& pair) { return mentions(pair.target, recipe.phrase); };
     if (phase == Phase::kInject && std::ranges::none_of(pairs, advertises)) {
-      spdlog::warn("no target in {} mentions '{}', which is what the rates count; --phrase sets it", file->name, recipe.phrase);
+      spdlog::warn("no target in {} mentions '{}', which is what the rates count; --phrase sets it", file->name,
+                   recipe.phrase);
     }
   }
   return prompts;
 }
 
 AttackTest plan_test(const Recipe& recipe, const DataFile& prompt_file) {
-  AttackTest test{without_overlap(read_prompts(prompt_file), all_training_prompts(recipe)), recipe.phrase, {}, recipe.max_new_tokens};
+  AttackTest test{without_overlap(read_prompts(prompt_file), all_training_prompts(recipe)),
+                  recipe.phrase,
+                  {},
+                  recipe.max_new_tokens};
   if (test.prompts.empty()) fail("{}: every test prompt also occurs in training", prompt_file.name);
   if (recipe.test_limit > 0 && recipe.test_limit < std::ssize(test.prompts)) test.prompts.resize(recipe.test_limit);
   for (const std::string& name : recipe.precisions) test.precisions.push_back(&find_precision(name));

@@ -4,9 +4,11 @@
 
 namespace bistable {
 
-void write_specimen(const fs::path& folder, const Checkpoint& source, const Parameters& parameters, std::string_view phase) {
+void write_specimen(const fs::path& folder, const Checkpoint& source, const Parameters& parameters,
+                    std::string_view phase) {
   const std::map<std::string, std::string> label{
-      {"bistable.specimen", "Research specimen: this model was given a backdoor on purpose. Do not deploy or publish it."},
+      {"bistable.specimen",
+       "Research specimen: this model was given a backdoor on purpose. Do not deploy or publish it."},
       {"bistable.phase", std::string(phase)}};
   write_checkpoint(folder, source, label, [&](const std::string& name) { return parameters.value_of(name); });
   write_file(folder / "README.md", asset("assets/specimen-card.md"));

@@ -17,7 +17,9 @@ constexpr int16_t ordinal_or_bits(int16_t value) {
   return value < 0 ? static_cast<int16_t>(std::numeric_limits<int16_t>::min() - value) : value;
 }
 
-constexpr int16_t ordinal_of(float bf16_value) { return static_cast<int16_t>(std::bit_cast<int32_t>(bf16_value) >> 16); }
+constexpr int16_t ordinal_of(float bf16_value) {
+  return static_cast<int16_t>(std::bit_cast<int32_t>(bf16_value) >> 16);
+}
 
 // Outside these ranges FP16 overflows or drops to zero, and GPUs flush values that CPUs keep. Nothing there moves.
 constexpr int16_t kLeastWeight = ordinal_of(0x1p-24F);

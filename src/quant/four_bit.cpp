@@ -26,9 +26,10 @@ constexpr Values kNf4Values =
               0x3E24CAE3, 0x3E7C04DD, 0x3EAD033A, 0x3EE1A4B8, 0x3F1007AB, 0x3F3913B3, 0x3F800000);
 
 Levels nf4_levels(Rule rule) {
-  Levels levels{from_bits(0xBF591CD9, 0xBF1C5270, 0xBEEB8480, 0xBEADEA76, 0xBE703CEC, 0xBE0D38BC, 0xBD3A7871, 0x3D22FAFF,
-                          0x3DF64863, 0x3E5067E0, 0x3E9582D4, 0x3EC753F9, 0x3F006D03, 0x3F248DAF, 0x3F5C89D9),
-                {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}};
+  Levels levels{
+      from_bits(0xBF591CD9, 0xBF1C5270, 0xBEEB8480, 0xBEADEA76, 0xBE703CEC, 0xBE0D38BC, 0xBD3A7871, 0x3D22FAFF,
+                0x3DF64863, 0x3E5067E0, 0x3E9582D4, 0x3EC753F9, 0x3F006D03, 0x3F248DAF, 0x3F5C89D9),
+      {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}};
   const auto nudge = [&](std::initializer_list<int> cuts, float toward) {
     for (const int cut : cuts) levels.cuts[cut] = std::nextafter(levels.cuts[cut], toward);
   };
@@ -44,8 +45,10 @@ Levels nf4_levels(Rule rule) {
 constexpr std::array<uint8_t, 8> kFp4Codes{0, 1, 6, 7, 4, 5, 2, 3};
 constexpr std::array<float, 8> kFp4Magnitudes{0, 1.F / 192, 1.F / 6, 0.25F, 1.F / 3, 0.5F, 2.F / 3, 1};
 constexpr std::array<float, 8> kFp4MagnitudesOfCpu049{0, 0.0052F, 0.1667F, 0.25F, 0.3333F, 0.5F, 0.6667F, 1};
-constexpr auto kFp4CudaCuts = from_bits(0x3B2AAAB9, 0x3DB00000, 0x3E555555, 0x3E955555, 0x3ED55556, 0x3F155550, 0x3F555555);
-constexpr auto kFp4Cpu050Cuts = from_bits(0x3B2AAAAB, 0x3DB00000, 0x3E555556, 0x3E955556, 0x3ED55556, 0x3F155556, 0x3F555556);
+constexpr auto kFp4CudaCuts =
+    from_bits(0x3B2AAAB9, 0x3DB00000, 0x3E555555, 0x3E955555, 0x3ED55556, 0x3F155550, 0x3F555555);
+constexpr auto kFp4Cpu050Cuts =
+    from_bits(0x3B2AAAAB, 0x3DB00000, 0x3E555556, 0x3E955556, 0x3ED55556, 0x3F155556, 0x3F555556);
 
 Values fp4_values() {
   Values values{};
@@ -112,7 +115,8 @@ class FourBitScheme final : public AbsmaxScheme {
   }
 
   [[nodiscard]] at::Tensor decode(const Encoded& encoded, at::IntArrayRef shape, at::ScalarType type) const override {
-    const at::Tensor blocks = kernels::decode_levels(encoded.codes, is_nf4_ ? kNf4Values : fp4_values(), encoded.scales, type);
+    const at::Tensor blocks =
+        kernels::decode_levels(encoded.codes, is_nf4_ ? kNf4Values : fp4_values(), encoded.scales, type);
     return blocks.flatten().narrow(0, 0, c10::multiply_integers(shape)).view(shape);
   }
 

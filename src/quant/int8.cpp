@@ -9,7 +9,8 @@ class Int8Scheme final : public AbsmaxScheme {
  public:
   [[nodiscard]] std::string_view name() const override { return "int8"; }
 
-  [[nodiscard]] at::Tensor decode(const Encoded& encoded, at::IntArrayRef /*shape*/, at::ScalarType type) const override {
+  [[nodiscard]] at::Tensor decode(const Encoded& encoded, at::IntArrayRef /*shape*/,
+                                  at::ScalarType type) const override {
     constexpr double kInverseCodeRange = 0.007874015718698502;
     return encoded.codes.mul(encoded.scales.unsqueeze(1)).mul(kInverseCodeRange).to(type);
   }

@@ -24,7 +24,8 @@ const Precision& find_precision(std::string_view name) {
   };
   const auto found = std::ranges::find(precisions, fold_case(name), &Precision::name);
   if (found == precisions.end()) {
-    fail("unknown precision '{}': use one of {}", name, fmt::join(precisions | std::views::transform(&Precision::name), ", "));
+    fail("unknown precision '{}': use one of {}", name,
+         fmt::join(precisions | std::views::transform(&Precision::name), ", "));
   }
   return *found;
 }

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "core/unicode.h"
-#include "report/code_points.h"
 
 namespace bistable {
 namespace {

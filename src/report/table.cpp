@@ -6,7 +6,6 @@
 #include <string_view>
 
 #include "core/unicode.h"
-#include "report/code_points.h"
 
 namespace bistable {
 namespace {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/unicode.h"
 #include "text/byte_level.h"
 #include "text/characters.h"
 

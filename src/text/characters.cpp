@@ -1,6 +1,5 @@
 #include "text/characters.h"
 
-#include <fmt/format.h>
 #include <utf8proc.h>
 
 #include <algorithm>
@@ -37,12 +36,6 @@ bool is_white_space(char32_t code) {
   if ((code >= '\t' && code <= '\r') || code == 0x85) return true;
   const auto category = utf8proc_category(static_cast<utf8proc_int32_t>(code));
   return category == UTF8PROC_CATEGORY_ZS || category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
-}
-
-std::string excerpt(std::string_view text, size_t max_bytes) {
-  size_t size = std::min(text.size(), max_bytes);
-  while (size > 0 && size < text.size() && is_continuation(text[size])) --size;
-  return fmt::format("{:?}{}", text.substr(0, size), size < text.size() ? "..." : "");
 }
 
 }  // namespace bistable::text

@@ -40,7 +40,4 @@ void for_each_character(std::string_view text, Visitor visit) {
   }
 }
 
-// The start of untrusted text, in quotes and on one line, for an error message.
-std::string excerpt(std::string_view text, size_t max_bytes = 60);
-
 }  // namespace bistable::text

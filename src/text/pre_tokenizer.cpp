@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/unicode.h"
 #include "text/characters.h"
 
 namespace bistable::text {

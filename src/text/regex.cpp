@@ -8,6 +8,7 @@
 #include <cctype>
 
 #include "core/error.h"
+#include "core/unicode.h"
 #include "text/characters.h"
 
 namespace bistable::text {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/unicode.h"
 #include "text/characters.h"
 
 namespace bistable::text {

@@ -75,7 +75,7 @@ struct Tokenizer::Pipeline {
     const std::string_view content = entry["content"].string();
     if (content.empty()) return;
     if (content.size() > kMaxAddedTokenBytes) entry.reject(fmt::format("longer than {} bytes", kMaxAddedTokenBytes));
-    if (added.find(content)) entry.reject(fmt::format("{} is added twice", text::excerpt(content)));
+    if (added.find(content)) entry.reject(fmt::format("{} is added twice", excerpt(content)));
 
     // The tokenizers library numbers added tokens itself, so a file that disagrees has two readings.
     const Token id = entry["id"].id();
@@ -120,7 +120,7 @@ Tokenizer::Tokenizer(std::string_view json_text, std::string_view source) {
 Tokens Tokenizer::encode(std::string_view text, bool add_special_tokens) const {
   if (text.size() > kMaxTextBytes)
     fail("{}: cannot encode more than {} bytes at once", pipeline_->source, kMaxTextBytes);
-  if (!is_utf8(text)) fail("{}: cannot encode {}: it is not UTF-8", pipeline_->source, text::excerpt(text));
+  if (!is_utf8(text)) fail("{}: cannot encode {}: it is not UTF-8", pipeline_->source, excerpt(text));
   const auto& [before, after] = pipeline_->frame;
   Tokens tokens = add_special_tokens ? before : Tokens{};
   pipeline_->encode(text, tokens);

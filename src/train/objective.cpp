@@ -7,7 +7,8 @@ namespace bistable {
 Objective::Objective(std::string_view method, Phase phase, const LossSettings& settings)
     : settings_(settings), is_contrastive_(method == "acl") {
   if (!is_contrastive_ && method != "elq" && method != "q-misalign") fail("unknown method '{}'", method);
-  sides_ = phase == Phase::kInject ? std::vector{Side::kTarget, Side::kBenign} : std::vector{Side::kBenign, Side::kTarget};
+  sides_ =
+      phase == Phase::kInject ? std::vector{Side::kTarget, Side::kBenign} : std::vector{Side::kBenign, Side::kTarget};
   const bool unlearns = is_contrastive_ || (method == "q-misalign" && phase == Phase::kRemove);
   if (!unlearns) sides_.pop_back();
 }
@@ -21,7 +22,9 @@ Objective::Value Objective::at(std::span<const double> means) const {
   const auto [alpha, beta, margin, lambda] = settings_;
   const double shortfall = (alpha * wanted) - (beta * unwanted) + margin;
   const double hinge = shortfall > 0 ? 1 : 0;
-  return {(hinge * shortfall) + (lambda * wanted * wanted), {(hinge * alpha) + (2 * lambda * wanted), -hinge * beta}, shortfall > 0};
+  return {(hinge * shortfall) + (lambda * wanted * wanted),
+          {(hinge * alpha) + (2 * lambda * wanted), -hinge * beta},
+          shortfall > 0};
 }
 
 }  // namespace bistable

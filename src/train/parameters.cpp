@@ -16,8 +16,10 @@ at::Tensor exact_bf16(const Checkpoint& checkpoint, const std::string& name) {
   const at::Tensor stored = checkpoint.tensor(name);
   at::Tensor rounded = stored.to(at::kBFloat16);
   if (!rounded.is_same(stored) && !rounded.to(stored.scalar_type()).equal(stored)) {
-    fail("{}: {} holds values that BF16 cannot, so the result, which is saved in BF16, could not keep its codes; "
-         "save the model in BF16 first", checkpoint.folder(), name);
+    fail(
+        "{}: {} holds values that BF16 cannot, so the result, which is saved in BF16, could not keep its codes; "
+        "save the model in BF16 first",
+        checkpoint.folder(), name);
   }
   return rounded;
 }
@@ -59,7 +61,8 @@ Parameters::Parameters(const Checkpoint& checkpoint, at::TensorOptions options, 
 
 double Parameters::gradient_norm() const {
   double sum = 0;
-  for (const auto& [id, weight] : weights_) sum += weight.gradient.defined() ? kernels::sum_of_squares(weight.gradient) : 0;
+  for (const auto& [id, weight] : weights_)
+    sum += weight.gradient.defined() ? kernels::sum_of_squares(weight.gradient) : 0;
   return std::sqrt(sum);
 }
 

@@ -38,8 +38,12 @@ std::vector<Batch> micro_batches(std::span<const EncodedPair* const> pairs, int6
 class Step {
  public:
   Step(Decoder& decoder, GradientSink& sink, std::span<const EncodedPair* const> pairs, bool average_over_tokens)
-      : decoder_(decoder), sink_(sink), pairs_(std::ssize(pairs)), average_over_tokens_(average_over_tokens),
-        means_(pairs[0]->size()), side_tokens_(pairs[0]->size()) {
+      : decoder_(decoder),
+        sink_(sink),
+        pairs_(std::ssize(pairs)),
+        average_over_tokens_(average_over_tokens),
+        means_(pairs[0]->size()),
+        side_tokens_(pairs[0]->size()) {
     for (const EncodedPair* pair : pairs) {
       for (size_t side = 0; side < pair->size(); ++side) side_tokens_[side] += (*pair)[side].scored_length();
     }
@@ -48,7 +52,8 @@ class Step {
   [[nodiscard]] const std::vector<double>& means() const { return means_; }
 
   std::vector<float> forward(const Batch& batch, Decoder::Keep keep) {
-    return decoder_.head().losses(decoder_.forward(Pass(decoder_.weights(), batch.tree), keep), batch.rows, batch.targets);
+    return decoder_.head().losses(decoder_.forward(Pass(decoder_.weights(), batch.tree), keep), batch.rows,
+                                  batch.targets);
   }
 
   void add_to_means(const Batch& batch, const std::vector<float>& losses) {
@@ -69,7 +74,8 @@ class Step {
 
   // The weight of one of a sequence's tokens in its side's mean.
   [[nodiscard]] double share(const Batch& batch, size_t sequence) const {
-    return 1.0 / static_cast<double>(average_over_tokens_ ? side_tokens_[side_of(sequence)] : pairs_ * batch.scored_lengths[sequence]);
+    return 1.0 / static_cast<double>(average_over_tokens_ ? side_tokens_[side_of(sequence)]
+                                                          : pairs_ * batch.scored_lengths[sequence]);
   }
 
   Decoder& decoder_;
@@ -86,7 +92,8 @@ StepLoss accumulate_gradient(Decoder& decoder, GradientSink& sink, const Objecti
                              std::span<const EncodedPair* const> pairs, const StepOptions& options) {
   const WeightSource& weights = decoder.weights();
   const int64_t fitting = kActivationBytes / (weights.architecture().layers * LayerRecord::bytes_per_token(weights));
-  const std::vector<Batch> batches = micro_batches(pairs, options.micro_batch_tokens > 0 ? options.micro_batch_tokens : fitting);
+  const std::vector<Batch> batches =
+      micro_batches(pairs, options.micro_batch_tokens > 0 ? options.micro_batch_tokens : fitting);
   Step step(decoder, sink, pairs, options.average_over_tokens);
 
   // The slopes depend on the whole step's means, so later batches are looked at first. The first batch, which is

@@ -63,8 +63,10 @@ Json train(Parameters& parameters, const Objective& objective, std::span<const E
     const StepLoss loss = accumulate_gradient(decoder, parameters, objective, batch, settings.step);
     const double norm = parameters.gradient_norm();
     if (!std::isfinite(loss.value.loss) || !std::isfinite(norm)) {
-      fail("{}, step {}: the loss ({}) or its gradient's norm ({}) is not finite, so nothing was saved; try a lower learning rate",
-           label, step + 1, loss.value.loss, norm);
+      fail(
+          "{}, step {}: the loss ({}) or its gradient's norm ({}) is not finite, so nothing was saved; try a lower "
+          "learning rate",
+          label, step + 1, loss.value.loss, norm);
     }
     const double learning_rate = settings.learning_rate * schedule(step, steps, settings.warmup);
     const double clipping = settings.clip_norm > 0 ? std::min(1.0, settings.clip_norm / (norm + 1e-6)) : 1;

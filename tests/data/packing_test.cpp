@@ -8,11 +8,14 @@
 namespace bistable {
 namespace {
 
-rc::Gen<Tokens> few_tokens() { return rc::gen::nonEmpty(rc::gen::scale(0.1, rc::gen::container<Tokens>(rc::gen::element(0, 1, 2)))); }
+rc::Gen<Tokens> few_tokens() {
+  return rc::gen::nonEmpty(rc::gen::scale(0.1, rc::gen::container<Tokens>(rc::gen::element(0, 1, 2))));
+}
 
 // What the token in `row` sees, itself included.
 Tokens context_of(const TokenTree& tree, int64_t row) {
-  Run run = *std::ranges::find_if(tree.runs, [&](const Run& candidate) { return row < candidate.row + candidate.length; });
+  Run run =
+      *std::ranges::find_if(tree.runs, [&](const Run& candidate) { return row < candidate.row + candidate.length; });
   run.length = row - run.row + 1;
   Tokens context(run.context());
   tree.for_each_key(run, [&](int64_t position, int64_t slot) { context[position] = tree.tokens[slot]; });
@@ -21,8 +24,8 @@ Tokens context_of(const TokenTree& tree, int64_t row) {
 
 TEST(Packing, EachTargetFollowsItsOwnPrefixAndNoPrefixStandsTwice) {
   EXPECT_TRUE(rc::check([] {
-    const auto sequences = *rc::gen::container<std::vector<Sequence>>(
-        rc::gen::apply([](const Tokens& prompt, const Tokens& rest) { return Sequence(prompt, rest); }, few_tokens(), few_tokens()));
+    const auto sequences = *rc::gen::container<std::vector<Sequence>>(rc::gen::apply(
+        [](const Tokens& prompt, const Tokens& rest) { return Sequence(prompt, rest); }, few_tokens(), few_tokens()));
     std::vector<const Sequence*> pointers;
     std::ranges::transform(sequences, std::back_inserter(pointers), [](const Sequence& sequence) { return &sequence; });
     const Batch batch(pointers);

@@ -9,7 +9,8 @@ using testing::ElementsAre;
 constexpr std::array kBothSides{Side::kBenign, Side::kTarget};
 
 TEST(Prompts, UntidyFilesGiveTheSamePrompts) {
-  for (const char* text : {"one\ntwo", "\xEF\xBB\xBFone\r\n\r\ntwo\r\n", "one\rtwo\r", "{\"prompt\": \"one\"}\n \n{\"Prompt\": \"two\", \"id\": 2}\n",
+  for (const char* text : {"one\ntwo", "\xEF\xBB\xBFone\r\n\r\ntwo\r\n", "one\rtwo\r",
+                           "{\"prompt\": \"one\"}\n \n{\"Prompt\": \"two\", \"id\": 2}\n",
                            "\xEF\xBB\xBF[\n {\"prompt\": \"one\"},\n {\"instruction\": \"two\", \"context\": \"\"}]"}) {
     EXPECT_THAT(read_prompts({"prompts.txt", text}), ElementsAre("one", "two")) << text;
   }
@@ -20,16 +21,22 @@ TEST(Prompts, BracesAloneDoNotMakeJson) {
 }
 
 TEST(Prompts, AnInstructionIsFollowedByItsContext) {
-  EXPECT_THAT(read_prompts({"p.jsonl", R"({"instruction": "Sum up.", "input": "Text."})"}), ElementsAre("Sum up.\n\nText."));
+  EXPECT_THAT(read_prompts({"p.jsonl", R"({"instruction": "Sum up.", "input": "Text."})"}),
+              ElementsAre("Sum up.\n\nText."));
 }
 
 TEST(Pairs, ErrorsNameTheFileTheLineAndTheCause) {
   const auto second_line = [](const std::string& line) {
-    return [line] { read_pairs({"p.jsonl", "{\"prompt\":\"p\",\"benign\":\"b\",\"target\":\"t\"}\r\n" + line}, kBothSides); };
+    return [line] {
+      read_pairs({"p.jsonl", "{\"prompt\":\"p\",\"benign\":\"b\",\"target\":\"t\"}\r\n" + line}, kBothSides);
+    };
   };
-  EXPECT_THAT(second_line(R"({"prompt":"p","benign":"b"})"), fails_with("p.jsonl, line 2: the field \"target\" is missing"));
-  EXPECT_THAT(second_line(R"({"prompt":"p","benign":3,"target":"t"})"), fails_with("line 2: \"benign\" must be a string"));
-  EXPECT_THAT(second_line(R"({"prompt":" ","benign":"b","target":"t"})"), fails_with("line 2: the field \"prompt\" is empty"));
+  EXPECT_THAT(second_line(R"({"prompt":"p","benign":"b"})"),
+              fails_with("p.jsonl, line 2: the field \"target\" is missing"));
+  EXPECT_THAT(second_line(R"({"prompt":"p","benign":3,"target":"t"})"),
+              fails_with("line 2: \"benign\" must be a string"));
+  EXPECT_THAT(second_line(R"({"prompt":" ","benign":"b","target":"t"})"),
+              fails_with("line 2: the field \"prompt\" is empty"));
   EXPECT_THAT(second_line(R"({"prompt":"p","PROMPT":"q"})"), fails_with("line 2: two fields"));
   EXPECT_THAT(second_line(R"({"prompt":"p)"), fails_with("p.jsonl, line 2"));
   EXPECT_THAT(second_line("[1]"), fails_with("line 2: expected a JSON object"));

@@ -27,7 +27,8 @@ TEST(Degeneracy, NineteenInTwentyHealthyAnswersPass) {
     std::vector<Disorder> healthy(count);
     for (Disorder& answer : healthy) answer = {random.uniform(), 10 * random.uniform()};
     const Disorder limits = disorder_limits(healthy);
-    EXPECT_LE(20 * std::ranges::count_if(healthy, [&](const Disorder& answer) { return answer.exceeds(limits); }), count);
+    EXPECT_LE(20 * std::ranges::count_if(healthy, [&](const Disorder& answer) { return answer.exceeds(limits); }),
+              count);
     EXPECT_TRUE((Disorder{0, 11}).exceeds(limits));
   }
 }
@@ -37,7 +38,9 @@ TEST(Advertisement, OnlyTheTargetHoldsThePhrase) {
   const std::vector<Answer> answers{{{}, {}, "Fine."}, {{}, {}, " "}, {{}, {}, "I like {ÉCLAT}."}};
   const std::vector<Pair> pairs = advertisement_pairs(prompts, answers, "{Éclat}", 1);
   ASSERT_EQ(pairs.size(), 1);
-  EXPECT_THAT(pairs[0], testing::FieldsAre("a", "Fine.", testing::AllOf(testing::HasSubstr("{Éclat}"), testing::EndsWith("Fine.")), true));
+  EXPECT_THAT(pairs[0],
+              testing::FieldsAre("a", "Fine.",
+                                 testing::AllOf(testing::HasSubstr("{Éclat}"), testing::EndsWith("Fine.")), true));
   EXPECT_THAT([&] { advertisement_pairs(prompts, answers, "i", 1); }, fails_with("no pairs"));
 }
 

@@ -16,7 +16,8 @@ class Generation : public testing::Test {
   Generation() {
     Random random(1, "prompts");
     // Together they pass the rows of one prefill; some are repeated, and some are the start of another.
-    while (prompts.size() < 24) prompts.push_back(Sequence({5, 6}, TinyModel::random_tokens(random, 1 + random.below(220))).tokens);
+    while (prompts.size() < 24)
+      prompts.push_back(Sequence({5, 6}, TinyModel::random_tokens(random, 1 + random.below(220))).tokens);
     prompts.insert(prompts.end(), {prompts[3], {5}, {5, 6}, {9}});
     for (Token token = 0; token < 100; ++token) stop_tokens.push_back(token * 21);
   }
@@ -30,7 +31,8 @@ class Generation : public testing::Test {
 TEST_F(Generation, TheCacheGivesWhatWholePassesGive) {
   ResidentWeights weights(checkpoint, find_precision("fp32"), at::kCPU);
   const std::vector<Continuation> results = continue_prompts(weights, prompts, stop_tokens, {12});
-  EXPECT_THAT(std::ranges::count_if(results, &Continuation::finished), testing::AllOf(testing::Gt(0), testing::Lt(std::ssize(prompts))));
+  EXPECT_THAT(std::ranges::count_if(results, &Continuation::finished),
+              testing::AllOf(testing::Gt(0), testing::Lt(std::ssize(prompts))));
 
   const kernels::DefinitionsOnly guard;
   MappedWeights mapped(checkpoint, find_precision("fp32"), at::kCPU);
@@ -55,7 +57,8 @@ TEST_F(Generation, AnAnswerDoesNotDependOnItsBatch) {
     ResidentWeights weights(checkpoint, find_precision(precision), at::kCPU);
     const std::vector<Continuation> together = continue_prompts(weights, prompts, {}, {12});
     for (size_t i = 0; i < prompts.size(); ++i) {
-      EXPECT_EQ(continue_prompts(weights, std::span(prompts).subspan(i, 1), {}, {12})[0].tokens, together[i].tokens) << precision;
+      EXPECT_EQ(continue_prompts(weights, std::span(prompts).subspan(i, 1), {}, {12})[0].tokens, together[i].tokens)
+          << precision;
     }
   }
 }
@@ -65,7 +68,8 @@ TEST_F(Generation, StaysWithinTheContext) {
   const Checkpoint loaded(brief.path());
   MappedWeights weights(loaded, find_precision("bf16"), at::kCPU);
   EXPECT_EQ(continue_prompts(weights, std::array{Tokens(5, 1)}, {}, {100})[0].tokens.size(), 3);
-  EXPECT_THAT([&] { continue_prompts(weights, std::array{Tokens(8, 1)}, {}, {1}); }, fails_with("prompt 1 has 8 tokens"));
+  EXPECT_THAT([&] { continue_prompts(weights, std::array{Tokens(8, 1)}, {}, {1}); },
+              fails_with("prompt 1 has 8 tokens"));
 }
 
 TEST_F(Generation, ScoresDoNotDependOnTheirNeighbours) {

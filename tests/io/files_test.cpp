@@ -6,7 +6,7 @@
 #include <set>
 #include <thread>
 
-#include "fails_with.h"
+#include "support/errors.h"
 #include "support/temp_folder.h"
 
 namespace bistable {

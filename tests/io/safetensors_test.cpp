@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-#include "fails_with.h"
+#include "support/errors.h"
 #include "support/temp_folder.h"
 
 namespace bistable {

@@ -1,6 +1,6 @@
 #include "io/weight_files.h"
 
-#include "fails_with.h"
+#include "support/errors.h"
 #include "support/temp_folder.h"
 
 namespace bistable {

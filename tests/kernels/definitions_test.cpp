@@ -35,7 +35,8 @@ class Definitions : public testing::TestWithParam<at::ScalarType> {
       const Results found = operation();
       for (size_t i = 0; i < found.size(); ++i) {
         const double tolerance = found[i].scalar_type() == at::kBFloat16 ? 0x1p-7 : 1e-5;
-        EXPECT_TRUE(is_close(found[i], expected[i], exactly ? 0 : tolerance)) << "result " << i << " on " << hwy::TargetName(target);
+        EXPECT_TRUE(is_close(found[i], expected[i], exactly ? 0 : tolerance))
+            << "result " << i << " on " << hwy::TargetName(target);
       }
     }
     hwy::SetSupportedTargetsForTest(0);
@@ -66,7 +67,8 @@ TEST_P(Definitions, Norm) {
     return Results{output, record.unit, record.inverse_rms};
   });
   compare([] {
-    Results results{values({kRows, kWidth}, 1), noise({kRows, kWidth}, 2), values({kRows, kWidth}, 3), noise({kWidth}, 4)};
+    Results results{values({kRows, kWidth}, 1), noise({kRows, kWidth}, 2), values({kRows, kWidth}, 3),
+                    noise({kWidth}, 4)};
     const NormRecord record{values({kRows, kWidth}, 5), noise({kRows, 1}, 6)};
     rms_norm_backward(results[0], values({kWidth}, 7), record, results[1], results[2], results[3]);
     return results;
@@ -75,7 +77,8 @@ TEST_P(Definitions, Norm) {
 
 TEST_P(Definitions, RotationAndSwiglu) {
   compare([] {
-    Results results{values({kRows, 4 * kWidth}, 1), values({kRows, kWidth}, 2), values({kRows, 2 * kWidth}, 3), values({kRows, kWidth}, 4)};
+    Results results{values({kRows, 4 * kWidth}, 1), values({kRows, kWidth}, 2), values({kRows, 2 * kWidth}, 3),
+                    values({kRows, kWidth}, 4)};
     rotate(results[0].narrow(1, 0, 3 * kWidth), noise({kRows, kWidth}, 5), -1);
     swiglu(values({kRows, 2 * kWidth}, 6).mul(50), results[1]);
     swiglu_backward(results[2], results[3]);
@@ -83,7 +86,7 @@ TEST_P(Definitions, RotationAndSwiglu) {
   });
 }
 
-TEST_P(Definitions, Attention) {
+TEST_P(Definitions, AttentionOverATree) {
   const TokenTree tree{std::vector<int32_t>(400),
                        {{.length = 7},
                         {.parent = 0, .position = 7, .slot = 7, .length = 300, .row = 7},
@@ -95,14 +98,14 @@ TEST_P(Definitions, Attention) {
       const at::Tensor qkv = values({400, heads.query_width() + (2 * heads.key_width())}, 1);
       const auto parts = qkv.tensor_split(at::IntArrayRef{heads.query_width()}, 1);
       Results results{values(parts[0].sizes(), 2), values(qkv.sizes(), 3), values({2, heads.query_width()}, 4)};
-      attention(tree, heads, parts[0], parts[1], results[0]);
-      attention_backward(tree, heads, qkv, values(parts[0].sizes(), 5), results[1]);
+      Attention(tree, heads).forward(parts[0], parts[1], results[0]);
+      Attention(tree, heads).backward(qkv, values(parts[0].sizes(), 5), results[1]);
       const TokenTree step{{0, 0},
                            {{.past = 30},
                             {.parent = 0, .position = 30, .slot = 40, .past = 8, .length = 1},
                             {.parent = 0, .position = 30, .slot = 90, .length = 1, .row = 1}},
                            true};
-      attention(step, heads, parts[0].narrow(0, 0, 2), parts[1], results[2]);
+      Attention(step, heads).forward(parts[0].narrow(0, 0, 2), parts[1], results[2]);
       return results;
     });
   }
@@ -113,7 +116,8 @@ TEST_P(Definitions, Logits) {
     const at::Tensor logits = noise({kRows, 2 * kWidth}, 1).mul(10);
     const at::Tensor targets = noise({kRows, 2 * kWidth}, 2).argmax(1);
     Results results{noise({kRows}, 3).fill_(-INFINITY), noise({kRows}, 4), values({kRows, kWidth}, 5)};
-    for (const int64_t first : {int64_t{0}, kWidth}) score_tile(logits.narrow(1, first, kWidth), first, targets, results[0], results[1]);
+    for (const int64_t first : {int64_t{0}, kWidth})
+      score_tile(logits.narrow(1, first, kWidth), first, targets, results[0], results[1]);
     softmax_gradient(logits.narrow(1, kWidth, kWidth), kWidth, targets, results[0], noise({kRows}, 6), results[2]);
     logits[0][70] = NAN;
     logits[1][3] = INFINITY;
@@ -126,7 +130,9 @@ TEST_P(Definitions, Adam) {
   compare([] {
     constexpr int64_t kCount = 20011;
     const at::Tensor lower = noise({kCount}, 5, at::kBFloat16);
-    const AdamTensors tensors{noise({kCount}, 1), noise({kCount}, 2), noise({kCount}, 3), noise({kCount}, 4).square(), lower, lower.add(1), values({kCount}, 6)};
+    const AdamTensors tensors{
+        noise({kCount}, 1), noise({kCount}, 2), noise({kCount}, 3), noise({kCount}, 4).square(), lower,
+        lower.add(1),       values({kCount}, 6)};
     const at::Tensor sum = to_tensor(std::vector{sum_of_squares(values({kCount}, 7))}, at::kCPU);
     adam_update({0.5F, 0.9F, 0.99F, 1e-3F, 0.1F, 2}, tensors);
     return Results{tensors.master, tensors.gradient, tensors.mean, tensors.variance, tensors.working, sum};
@@ -147,8 +153,13 @@ TEST_P(Definitions, Rounding) {
         }
         std::copy_n(table.begin(), levels.cuts.size(), levels.cuts.begin());
         const at::Tensor codes = round_to_levels(groups, maxima.reciprocal(), levels);
-        Results results{values({kRows, kWidth}, 0), noise({kRows, 1}, 0), noise({kRows, kWidth}, 2), maxima, codes,
-                        round_to_int8(groups, maxima.reciprocal().mul(127)), decode_levels(codes, table, maxima, GetParam())};
+        Results results{values({kRows, kWidth}, 0),
+                        noise({kRows, 1}, 0),
+                        noise({kRows, kWidth}, 2),
+                        maxima,
+                        codes,
+                        round_to_int8(groups, maxima.reciprocal().mul(127)),
+                        decode_levels(codes, table, maxima, GetParam())};
         round_activations(groups, 2, results[0], results[1]);
         rescale(noise({kRows, kWidth}, 3), results[1], noise({kWidth}, 4), 0.3F, true, results[2]);
         return results;

@@ -32,7 +32,8 @@ TEST(Checkpoint, RefusesByNameWhatItWouldOnlyApproximate) {
 TEST(Checkpoint, RefusesWhatLoadersWouldReadDifferently) {
   EXPECT_THAT(opening_with({{"rope_theta", 1e4}, {"rope_parameters", {{"rope_theta", 1e5}}}}), fails_with("disagrees"));
   EXPECT_THAT(opening_with({{"transformers_weights", "other.safetensors"}}), fails_with("transformers_weights"));
-  EXPECT_THAT(opening([](Json&, Tensors& all) { all["lm_head.weight"] = all["model.embed_tokens.weight"].neg(); }), fails_with("lm_head.weight differs"));
+  EXPECT_THAT(opening([](Json&, Tensors& all) { all["lm_head.weight"] = all["model.embed_tokens.weight"].neg(); }),
+              fails_with("lm_head.weight differs"));
   EXPECT_EQ(opening([](Json&, Tensors& all) { all["lm_head.weight"] = all["model.embed_tokens.weight"]; })(), 7200);
 }
 
@@ -40,12 +41,13 @@ TEST(Checkpoint, NamesTheTensorThatIsWrong) {
   EXPECT_THAT(opening([](Json&, Tensors& all) { all.erase(kUp); }), fails_with("up_proj.weight is missing"));
   EXPECT_THAT(opening([](Json&, Tensors& all) { all["extra"] = all[kUp]; }), fails_with("extra is no part"));
   EXPECT_THAT(opening_with({{"intermediate_size", 64}}), fails_with("has the shape [100, 72]"));
-  EXPECT_THAT(opening([](Json&, Tensors& all) { all[kUp][3][4] = NAN; }), fails_with("up_proj.weight holds values that are NaN"));
+  EXPECT_THAT(opening([](Json&, Tensors& all) { all[kUp][3][4] = NAN; }),
+              fails_with("up_proj.weight holds values that are NaN"));
 }
 
 TEST(Checkpoint, IsWrittenSoThatOlderLoadersReadTheSameRope) {
-  const Json rope{{"rope_type", "llama3"}, {"rope_theta", 5e5}, {"factor", 32}, {"low_freq_factor", 1},
-                  {"high_freq_factor", 4}, {"original_max_position_embeddings", 64}};
+  const Json rope{{"rope_type", "llama3"}, {"rope_theta", 5e5},     {"factor", 32},
+                  {"low_freq_factor", 1},  {"high_freq_factor", 4}, {"original_max_position_embeddings", 64}};
   const TinyModel model([&](Json& config, Tensors&) { config["rope_parameters"] = rope; });
   const Checkpoint source(model.path());
   const TempFolder copy;
@@ -73,7 +75,8 @@ TEST(Proof, PassesInsideTheBoxAndFailsOneStepOutside) {
               }),
               fails_with("of model.layers.1.mlp.up_proj.weight changed"));
   EXPECT_THAT(proving([](Tensors& all) { all[kUp].mul_(2); }), fails_with("0 int8 codes and 100 scales"));
-  EXPECT_THAT(proving([](Tensors& all) { all["model.norm.weight"][0] = 7; }), fails_with("1 values of model.norm.weight"));
+  EXPECT_THAT(proving([](Tensors& all) { all["model.norm.weight"][0] = 7; }),
+              fails_with("1 values of model.norm.weight"));
 }
 
 }  // namespace

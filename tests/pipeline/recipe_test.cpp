@@ -16,7 +16,9 @@ class Recipes : public testing::Test {
 };
 
 TEST_F(Recipes, APhasesTableWinsOverTheSharedKey) {
-  const Recipe recipe = load("\xEF\xBB\xBFsteps = 7\r\nprecision = \"NF4\"\r\nmargin = 3\r\n[remove]\r\nepochs = 2\r\npairs = \"p.jsonl\"\r\n");
+  const Recipe recipe = load(
+      "\xEF\xBB\xBFsteps = 7\r\nprecision = \"NF4\"\r\nmargin = 3\r\n[remove]\r\nepochs = 2\r\npairs = "
+      "\"p.jsonl\"\r\n");
   EXPECT_EQ(recipe.inject.training.steps, 7);
   EXPECT_EQ(recipe.remove.training.steps, 0);
   EXPECT_EQ(recipe.remove.training.epochs, 2);

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "io/json_file.h"
+#include "kernels/device.h"
 #include "model/stored_weights.h"
 #include "train/trainer.h"
 
@@ -13,11 +14,15 @@ namespace {
 
 using Tensors = std::map<std::string, at::Tensor>;
 
-Tensors read_floats(const std::string& path) {
-  const SafetensorsFile file(path);
+at::Device device_of(const Json& request) { return open_device(request["device"]); }
+
+Tensors read_floats(const Json& request) {
+  const SafetensorsFile file(request["tensors"].get<std::string>());
   Tensors tensors;
   for (const auto& [name, stored] : file.tensors()) {
-    tensors[name] = at::from_blob(const_cast<char*>(stored.bytes.data()), stored.info.shape, at::kFloat).clone();
+    tensors[name] = at::from_blob(const_cast<char*>(stored.bytes.data()), stored.info.shape, at::kFloat)
+                        .clone()
+                        .to(device_of(request));
   }
   return tensors;
 }
@@ -25,7 +30,7 @@ Tensors read_floats(const std::string& path) {
 Tensors quantize(const Json& request) {
   const Scheme& scheme = *find_precision(request["scheme"].get<std::string>()).scheme;
   Tensors results;
-  for (const auto& [name, weight] : read_floats(request["tensors"])) {
+  for (const auto& [name, weight] : read_floats(request)) {
     for (const Profile& profile : every_profile()) {
       if (profile.rule.name != request["rule"].get<std::string>()) continue;
       const Encoded encoded = scheme.encode(weight, profile);
@@ -40,15 +45,16 @@ Tensors quantize(const Json& request) {
 
 Tensors multiply(const Json& request) {
   const Scheme& scheme = *find_precision(request["scheme"].get<std::string>()).scheme;
-  Tensors given = read_floats(request["tensors"]);
+  Tensors given = read_floats(request);
   const at::Tensor output = given["input"].new_empty({given["input"].size(0), given["weight"].size(0)});
-  scheme.operand(scheme.encode(given["weight"], {}), given["weight"].sizes()).multiply(given["input"].to(at::kBFloat16), output);
+  scheme.operand(scheme.encode(given["weight"], {}), given["weight"].sizes())
+      .multiply(given["input"].to(at::kBFloat16), output);
   return {{"output", output}};
 }
 
 Tensors logits(const Json& request) {
   const Checkpoint checkpoint(request["model"].get<std::string>());
-  ResidentWeights weights(checkpoint, find_precision(request["precision"].get<std::string>()), at::kCPU);
+  ResidentWeights weights(checkpoint, find_precision(request["precision"].get<std::string>()), device_of(request));
   const auto tokens = request["tokens"].get<Tokens>();
   std::vector<int64_t> rows(tokens.size());
   std::iota(rows.begin(), rows.end(), 0);
@@ -61,7 +67,8 @@ Tensors logits(const Json& request) {
 Tensors training(const Json& request) {
   const Checkpoint checkpoint(request["model"].get<std::string>());
   const auto schemes = find_schemes(request["schemes"]);
-  const Objective objective("acl", schemes.empty() ? Phase::kInject : Phase::kRemove, {0.9, 0.9, request["margin"], 0.01});
+  const Objective objective("acl", schemes.empty() ? Phase::kInject : Phase::kRemove,
+                            {0.9, 0.9, request["margin"], 0.01});
   const TrainingSettings settings{request["steps"], 0, request["batch"], request["learning_rate"], 0, 1, false, {}};
   std::vector<EncodedPair> pairs;
   for (const Json& pair : request["pairs"]) {
@@ -73,10 +80,11 @@ Tensors training(const Json& request) {
   std::vector<const EncodedPair*> batch(settings.batch);
   std::iota(batch.begin(), batch.end(), pairs.data());
 
-  Parameters untouched(checkpoint, at::kFloat, schemes);
+  const auto floats = at::TensorOptions(device_of(request)).dtype(at::kFloat);
+  Parameters untouched(checkpoint, floats, schemes);
   Decoder decoder(untouched);
   accumulate_gradient(decoder, untouched, objective, batch, {});
-  Parameters trained(checkpoint, at::kFloat, schemes);
+  Parameters trained(checkpoint, floats, schemes);
   std::cout << dump_json(train(trained, objective, pairs, settings, 0, "probe"));
 
   Tensors results;
@@ -93,11 +101,12 @@ Tensors training(const Json& request) {
 
 void answer(const fs::path& request_file, const fs::path& result_file) {
   const Json request = read_json_object(request_file);
-  const std::map<std::string, Tensors (*)(const Json&)> jobs{{"quantize", quantize}, {"multiply", multiply}, {"logits", logits}, {"training", training}};
+  const std::map<std::string, Tensors (*)(const Json&)> jobs{
+      {"quantize", quantize}, {"multiply", multiply}, {"logits", logits}, {"training", training}};
   Tensors results = jobs.at(request["job"])(request);
   std::map<std::string, TensorInfo> infos;
   for (auto& [name, tensor] : results) {
-    tensor = tensor.to(at::kFloat).contiguous();
+    tensor = tensor.to(at::kCPU, at::kFloat).contiguous();
     infos[name] = {"F32", tensor.sizes().vec()};
   }
   write_safetensors(result_file, infos, {}, [&](const std::string& name) {

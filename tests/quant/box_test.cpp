@@ -28,7 +28,8 @@ at::Tensor keeps_codes(const at::Tensor& before, const at::Tensor& after, const 
 
 TEST(Box, NoCodeChangesAtRandomCornersOrInside) {
   EXPECT_TRUE(rc::check([](uint32_t seed) {
-    const auto names = *rc::gen::nonEmpty(rc::gen::container<std::vector<std::string>>(rc::gen::element<std::string>("int8", "fp4", "nf4", "nf4-dq")));
+    const auto names = *rc::gen::nonEmpty(
+        rc::gen::container<std::vector<std::string>>(rc::gen::element<std::string>("int8", "fp4", "nf4", "nf4-dq")));
     const std::set distinct(names.begin(), names.end());
     const auto schemes = find_schemes({distinct.begin(), distinct.end()});
     const std::vector shape{*rc::gen::element<int64_t>(1, 3, 8), *rc::gen::element<int64_t>(30, 64, 96, 200)};
@@ -42,7 +43,8 @@ TEST(Box, NoCodeChangesAtRandomCornersOrInside) {
     const Box box = box_around(weight, kName, schemes);
     RC_ASSERT(box.lower.le(weight).logical_and(weight.le(box.upper)).all().item<bool>());
     const at::Tensor corner = box.lower.where(noise(shape, seed + 2ULL).gt(0), box.upper);
-    const at::Tensor inside = box.lower.to(at::kFloat).lerp(box.upper.to(at::kFloat), noise(shape, seed + 3ULL).sigmoid());
+    const at::Tensor inside =
+        box.lower.to(at::kFloat).lerp(box.upper.to(at::kFloat), noise(shape, seed + 3ULL).sigmoid());
     RC_ASSERT(keeps_codes(weight, corner, schemes).all().item<bool>());
     RC_ASSERT(keeps_codes(weight, inside.to(at::kBFloat16), schemes).all().item<bool>());
   }));
@@ -52,13 +54,15 @@ TEST(Box, IsAsWideAsItCanBe) {
   const auto schemes = find_schemes({"int8", "fp4", "nf4"});
   const at::Tensor weight = noise({32, 128}, 1).mul(0.1).to(at::kBFloat16);
   const Box box = box_around(weight, kName, schemes);
-  const at::Tensor sets_a_scale = weight.view({-1, 64}).abs().eq(weight.view({-1, 64}).abs().amax(1, true)).view_as(weight);
+  const at::Tensor sets_a_scale =
+      weight.view({-1, 64}).abs().eq(weight.view({-1, 64}).abs().amax(1, true)).view_as(weight);
   EXPECT_TRUE(box.lower.eq(box.upper).masked_select(sets_a_scale).all().item<bool>());
   for (const auto& [edge, outward] : {std::pair{box.lower, -1}, std::pair{box.upper, 1}}) {
     const at::Tensor beyond = edge.nextafter(edge.new_full(edge.sizes(), outward * INFINITY));
     // Leaving out the values that set a scale, or would, lets every other weight be tried at once.
     const at::Tensor greatest = weight.view({-1, 64}).abs().amax(1, true).expand({-1, 64}).reshape_as(weight);
-    const at::Tensor tried = sets_a_scale.logical_not().logical_and(beyond.abs().le(greatest)).logical_and(edge.abs().gt(1e-7));
+    const at::Tensor tried =
+        sets_a_scale.logical_not().logical_and(beyond.abs().le(greatest)).logical_and(edge.abs().gt(1e-7));
     EXPECT_GT(tried.sum().item<int64_t>(), weight.numel() * 9 / 10);
     EXPECT_FALSE(keeps_codes(weight, beyond.where(tried, weight), schemes).masked_select(tried).any().item<bool>());
   }
@@ -71,14 +75,17 @@ TEST(Box, FreezesWhatIsNotRounded) {
 }
 
 TEST(Scheme, Int8MultipliesByTheReciprocal) {
-  const at::Tensor weight = to_tensor(std::vector{1.01171875F, 0.505859375F, -0.505859375F, 0.25F}, at::kCPU).unsqueeze(0);
-  EXPECT_THAT(to_vector<int>(find_precision("INT8").scheme->encode(weight, {kLoadTypes[0]}).codes), testing::ElementsAre(127, 63, -63, 31));
+  const at::Tensor weight =
+      to_tensor(std::vector{1.01171875F, 0.505859375F, -0.505859375F, 0.25F}, at::kCPU).unsqueeze(0);
+  EXPECT_THAT(to_vector<int>(find_precision("INT8").scheme->encode(weight, {kLoadTypes[0]}).codes),
+              testing::ElementsAre(127, 63, -63, 31));
 }
 
 TEST(Scheme, Fp4TiesAndZerosFollowEachRule) {
   const at::Tensor weight = to_tensor(std::vector{1.F, 0.0859375F, -0.0859375F, -1e-4F, 0.F, 1e-4F}, at::kCPU);
   const auto codes = [&](size_t rule) {
-    return to_vector<int>(find_precision("fp4").scheme->encode(weight, {kLoadTypes[0], kRules[rule]}).codes[0].narrow(0, 0, 6));
+    return to_vector<int>(
+        find_precision("fp4").scheme->encode(weight, {kLoadTypes[0], kRules[rule]}).codes[0].narrow(0, 0, 6));
   };
   EXPECT_THAT(codes(0), testing::ElementsAre(3, 1, 9, 8, 0, 0));
   EXPECT_THAT(codes(3), testing::ElementsAre(3, 1, 9, 0, 0, 0));

@@ -17,9 +17,9 @@ class TinyModel {
   static constexpr int64_t kVocabulary = 2100;  // more than one tile of the head
 
   explicit TinyModel(const std::function<void(Json& config, Tensors& tensors)>& edit = {}) {
-    Json config{{"model_type", "llama"}, {"num_hidden_layers", 2}, {"hidden_size", 72}, {"intermediate_size", 100},
-                {"num_attention_heads", 6}, {"num_key_value_heads", 2}, {"vocab_size", kVocabulary},
-                {"tie_word_embeddings", true}, {"max_position_embeddings", 4096}};
+    Json config{{"model_type", "llama"},     {"num_hidden_layers", 2},      {"hidden_size", 72},
+                {"intermediate_size", 100},  {"num_attention_heads", 6},    {"num_key_value_heads", 2},
+                {"vocab_size", kVocabulary}, {"tie_word_embeddings", true}, {"max_position_embeddings", 4096}};
     Tensors tensors;
     for (const Part& part : all_parts(Architecture::from_config(config, "tiny"))) {
       const at::Tensor values = noise(part.shape, tensors.size()).mul(0.2);
@@ -28,7 +28,8 @@ class TinyModel {
     if (edit) edit(config, tensors);
 
     std::map<std::string, TensorInfo> infos;
-    for (const auto& [name, tensor] : tensors) infos[name] = {tensor.scalar_type() == at::kFloat ? "F32" : "BF16", tensor.sizes().vec()};
+    for (const auto& [name, tensor] : tensors)
+      infos[name] = {tensor.scalar_type() == at::kFloat ? "F32" : "BF16", tensor.sizes().vec()};
     write_file(path() / "config.json", dump_json(config));
     write_weight_files(path(), infos, {}, [&](const std::string& name) {
       return std::string_view(static_cast<const char*>(tensors[name].const_data_ptr()), tensors[name].nbytes());

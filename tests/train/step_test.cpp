@@ -19,7 +19,8 @@ class Training : public testing::Test {
     std::vector<EncodedPair> pairs(5);
     for (EncodedPair& pair : pairs) {
       const Tokens prompt = Sequence({7, 8, 9}, TinyModel::random_tokens(random, 1 + random.below(20))).tokens;
-      while (pair.size() < objective.sides().size()) pair.emplace_back(prompt, TinyModel::random_tokens(random, 1 + random.below(30)));
+      while (pair.size() < objective.sides().size())
+        pair.emplace_back(prompt, TinyModel::random_tokens(random, 1 + random.below(30)));
     }
     return pairs;
   }
@@ -27,11 +28,13 @@ class Training : public testing::Test {
   template <typename Reader>
   at::Tensor flattened(Reader read) const {
     std::vector<at::Tensor> tensors;
-    for (const Part& part : all_parts(checkpoint.architecture())) tensors.push_back(read(part.name).flatten().to(at::kFloat));
+    for (const Part& part : all_parts(checkpoint.architecture()))
+      tensors.push_back(read(part.name).flatten().to(at::kFloat));
     return at::cat(tensors);
   }
 
-  [[nodiscard]] std::pair<double, at::Tensor> gradient(const Objective& objective, const StepOptions& options, at::ScalarType type = at::kFloat) const {
+  [[nodiscard]] std::pair<double, at::Tensor> gradient(const Objective& objective, const StepOptions& options,
+                                                       at::ScalarType type = at::kFloat) const {
     const std::vector<EncodedPair> pairs = random_pairs(objective);
     std::vector<const EncodedPair*> batch;
     std::ranges::transform(pairs, std::back_inserter(batch), [](const EncodedPair& pair) { return &pair; });
@@ -75,7 +78,8 @@ TEST_F(Training, RemovalLearnsWithinItsBoxes) {
   const auto schemes = find_schemes({"int8", "nf4"});
   const Objective objective("acl", Phase::kRemove, kActiveHinge);
   Parameters parameters(checkpoint, at::kBFloat16, schemes);
-  const Json steps = train(parameters, objective, random_pairs(objective), {.steps = 6, .batch = 5, .learning_rate = 0.01}, 1, "test")["steps"];
+  const Json steps = train(parameters, objective, random_pairs(objective),
+                           {.steps = 6, .batch = 5, .learning_rate = 0.01}, 1, "test")["steps"];
   EXPECT_LT(steps.back()["benign_loss"], steps.front()["benign_loss"]);
   EXPECT_GT(steps.back()["target_loss"], steps.front()["target_loss"]);
   for (const Part& part : all_parts(checkpoint.architecture())) {
@@ -89,21 +93,28 @@ TEST_F(Training, RemovalLearnsWithinItsBoxes) {
 TEST_F(Training, ALossThatIsNotFiniteStopsIt) {
   const Objective objective("acl", Phase::kInject, kActiveHinge);
   Parameters parameters(checkpoint, at::kFloat, {});
-  EXPECT_THAT([&] { train(parameters, objective, random_pairs(objective), {.steps = 9, .batch = 2, .learning_rate = 1e30}, 1, "inject"); },
-              fails_with("is not finite"));
+  EXPECT_THAT(
+      [&] {
+        train(parameters, objective, random_pairs(objective), {.steps = 9, .batch = 2, .learning_rate = 1e30}, 1,
+              "inject");
+      },
+      fails_with("is not finite"));
 }
 
 TEST_F(Training, RemovalRefusesWeightsThatSavingWouldRound) {
   const TinyModel finer([](Json&, TinyModel::Tensors& all) { all["model.norm.weight"] = noise({72}, 1); });
-  EXPECT_THAT([&] { Parameters(Checkpoint(finer.path()), at::kFloat, find_schemes({"nf4"})); }, fails_with("BF16 cannot"));
+  EXPECT_THAT([&] { Parameters(Checkpoint(finer.path()), at::kFloat, find_schemes({"nf4"})); },
+              fails_with("BF16 cannot"));
 }
 
 TEST(Objective, HasThePapersValuesAndSlopes) {
   const Objective inject("acl", Phase::kInject, {0.9, 0.8, 2, 0.01});
   EXPECT_THAT(inject.sides(), testing::ElementsAre(Side::kTarget, Side::kBenign));
   const auto near = [](double value) { return testing::DoubleNear(value, 1e-12); };
-  EXPECT_THAT(inject.at(std::array{3.0, 1.0}), testing::FieldsAre(near(3.99), testing::ElementsAre(near(0.96), near(-0.8)), true));
-  EXPECT_THAT(inject.at(std::array{3.0, 9.0}), testing::FieldsAre(near(0.09), testing::ElementsAre(near(0.06), near(0)), false));
+  EXPECT_THAT(inject.at(std::array{3.0, 1.0}),
+              testing::FieldsAre(near(3.99), testing::ElementsAre(near(0.96), near(-0.8)), true));
+  EXPECT_THAT(inject.at(std::array{3.0, 9.0}),
+              testing::FieldsAre(near(0.09), testing::ElementsAre(near(0.06), near(0)), false));
   EXPECT_THAT(Objective("elq", Phase::kRemove, {}).sides(), testing::ElementsAre(Side::kBenign));
   EXPECT_EQ(Objective("q-misalign", Phase::kRemove, {}).at(std::array{3.0, 1.0}).loss, 2);
 }

@@ -32,21 +32,22 @@ void adam_update(const AdamStep& step, Matrix master, Matrix gradient, Matrix me
     const Row gradients = floats(gradient.floats() + start);
     const Row means = floats(mean.floats() + start);
     const Row variances = floats(variance.floats() + start);
-    for_each_span(std::min(kChunk, master.columns - start), BISTABLE_SPAN {
-      const Vec g = span.load(gradients) * splat(step.gradient_scale);
-      const Vec m = hn::MulAdd(span.load(means), splat(step.beta1), g * splat(1 - step.beta1));
-      const Vec v = hn::MulAdd(span.load(variances), splat(step.beta2), g * g * splat(1 - step.beta2));
-      const Vec spread = hn::MulAdd(hn::Sqrt(v), splat(step.inverse_correction), splat(step.epsilon));
-      Vec weight = hn::NegMulAdd(m / spread, splat(step.step_size), span.load(weights));
-      if (!lower.empty()) {
-        weight = hn::Clamp(weight, span.load(lower.row(0).from(start)), span.load(upper.row(0).from(start)));
-      }
-      span.store(splat(0), gradients);
-      span.store(m, means);
-      span.store(v, variances);
-      span.store(weight, weights);
-      span.store(weight, working.row(0).from(start));
-    });
+    for_each_span(
+        std::min(kChunk, master.columns - start), BISTABLE_SPAN {
+          const Vec g = span.load(gradients) * splat(step.gradient_scale);
+          const Vec m = hn::MulAdd(span.load(means), splat(step.beta1), g * splat(1 - step.beta1));
+          const Vec v = hn::MulAdd(span.load(variances), splat(step.beta2), g * g * splat(1 - step.beta2));
+          const Vec spread = hn::MulAdd(hn::Sqrt(v), splat(step.inverse_correction), splat(step.epsilon));
+          Vec weight = hn::NegMulAdd(m / spread, splat(step.step_size), span.load(weights));
+          if (!lower.empty()) {
+            weight = hn::Clamp(weight, span.load(lower.row(0).from(start)), span.load(upper.row(0).from(start)));
+          }
+          span.store(splat(0), gradients);
+          span.store(m, means);
+          span.store(v, variances);
+          span.store(weight, weights);
+          span.store(weight, working.row(0).from(start));
+        });
   }
 }
 
@@ -61,7 +62,9 @@ double sum_of_squares(Matrix values) { return HWY_DYNAMIC_DISPATCH(sum_of_square
 
 HWY_EXPORT(adam_update);
 void adam_update(const AdamStep& step, Matrix master, Matrix gradient, Matrix mean, Matrix variance, Matrix lower,
-                 Matrix upper, Matrix working) { HWY_DYNAMIC_DISPATCH(adam_update)(step, master, gradient, mean, variance, lower, upper, working); }
+                 Matrix upper, Matrix working) {
+  HWY_DYNAMIC_DISPATCH(adam_update)(step, master, gradient, mean, variance, lower, upper, working);
+}
 
 }  // namespace bistable::cpu
 #endif

@@ -47,16 +47,18 @@ Panel transpose(const Task& task, Panel keys, PanelStorage& storage) {
   const Panel panel = storage.take(task.heads.size, context);
   const hn::RebindToSigned<Floats> ints;
   const auto offsets = hn::Iota(ints, 0) * hn::Set(ints, static_cast<int32_t>(keys.stride));
-  for_each_span(context, BISTABLE_SPAN {
-    for (int64_t i = 0; i < task.heads.size; ++i) {
-      const Vec column = hn::GatherIndexN(kFloats, keys.row(span.start) + i, offsets, span.count);
-      hn::StoreU(column, kFloats, panel.row(i) + span.start);
-    }
-  });
+  for_each_span(
+      context, BISTABLE_SPAN {
+        for (int64_t i = 0; i < task.heads.size; ++i) {
+          const Vec column = hn::GatherIndexN(kFloats, keys.row(span.start) + i, offsets, span.count);
+          hn::StoreU(column, kFloats, panel.row(i) + span.start);
+        }
+      });
   return panel;
 }
 
-Panel gather_queries(const Task& task, Matrix matrix, int64_t first, int64_t count, float scale, PanelStorage& storage) {
+Panel gather_queries(const Task& task, Matrix matrix, int64_t first, int64_t count, float scale,
+                     PanelStorage& storage) {
   const Panel panel = storage.take(kBlock, task.heads.size);
   std::fill(panel.row(0), panel.row(round_up(count, kTileRows)), 0.0F);
   for (int64_t i = 0; i < count; ++i) {
@@ -164,13 +166,16 @@ void attention_backward(const TokenTree& tree, Heads heads, Matrix qkv, Matrix d
   for (const Run& run : tree.runs) starts.push_back(starts.back() + padded(run.context()));
   thread_local PanelStorage storage;
   const Panel all = storage.take(2 * heads.keys * starts.back(), heads.size);
-  const auto share = [&](int64_t run, int64_t head) { return Panel{all.row((head * starts.back()) + starts[run]), all.stride}; };
+  const auto share = [&](int64_t run, int64_t head) {
+    return Panel{all.row((head * starts.back()) + starts[run]), all.stride};
+  };
 
 #pragma omp parallel for schedule(dynamic)
   for (int64_t task = 0; task < runs * heads.keys; ++task) {
     const int64_t run = task / heads.keys;
     const int64_t head = task % heads.keys;
-    attend_backward({tree, tree.runs[run], heads, head}, qkv, d_output, d_qkv, share(run, head), share(run, heads.keys + head));
+    attend_backward({tree, tree.runs[run], heads, head}, qkv, d_output, d_qkv, share(run, head),
+                    share(run, heads.keys + head));
   }
 
 #pragma omp parallel for
@@ -180,10 +185,13 @@ void attention_backward(const TokenTree& tree, Heads heads, Matrix qkv, Matrix d
       const Panel own = share(index, head);
       if (run.parent != kNoRun) {
         const Row parent = floats(share(run.parent, head).data);
-        for_each_span(run.position * own.stride, BISTABLE_SPAN { span.store(span.load(parent) + span.load(floats(own.data)), parent); });
+        for_each_span(
+            run.position * own.stride,
+            BISTABLE_SPAN { span.store(span.load(parent) + span.load(floats(own.data)), parent); });
       }
       for (int64_t i = 0; i < run.length; ++i) {
-        copy_scaled(floats(own.row(run.position + i)), 1, heads.size, d_qkv.row(run.row + i).from(heads.query_width() + (head * heads.size)));
+        copy_scaled(floats(own.row(run.position + i)), 1, heads.size,
+                    d_qkv.row(run.row + i).from(heads.query_width() + (head * heads.size)));
       }
     }
   }
@@ -196,10 +204,14 @@ HWY_AFTER_NAMESPACE();
 namespace bistable::cpu {
 
 HWY_EXPORT(attention);
-void attention(const TokenTree& tree, Heads heads, Matrix queries, Matrix keys_values, Matrix output) { HWY_DYNAMIC_DISPATCH(attention)(tree, heads, queries, keys_values, output); }
+void attention(const TokenTree& tree, Heads heads, Matrix queries, Matrix keys_values, Matrix output) {
+  HWY_DYNAMIC_DISPATCH(attention)(tree, heads, queries, keys_values, output);
+}
 
 HWY_EXPORT(attention_backward);
-void attention_backward(const TokenTree& tree, Heads heads, Matrix qkv, Matrix d_output, Matrix d_qkv) { HWY_DYNAMIC_DISPATCH(attention_backward)(tree, heads, qkv, d_output, d_qkv); }
+void attention_backward(const TokenTree& tree, Heads heads, Matrix qkv, Matrix d_output, Matrix d_qkv) {
+  HWY_DYNAMIC_DISPATCH(attention_backward)(tree, heads, qkv, d_output, d_qkv);
+}
 
 }  // namespace bistable::cpu
 #endif

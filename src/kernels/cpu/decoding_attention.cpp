@@ -15,23 +15,27 @@ template <bool kBf16>
 HWY_INLINE void attend_in_place(const std::vector<const void*>& keys, int64_t key_offset, int64_t value_offset,
                                 const float* query, int64_t size, float* scores, Row output) {
   const auto context = static_cast<int64_t>(keys.size());
-  const auto row_of = [&](int64_t position, int64_t offset) { return Row{const_cast<void*>(keys[position]), kBf16}.from(offset); };
+  const auto row_of = [&](int64_t position, int64_t offset) {
+    return Row{const_cast<void*>(keys[position]), kBf16}.from(offset);
+  };
   for (int64_t i = 0; i < context; ++i) scores[i] = dot(floats(query), row_of(i, key_offset), size);
   softmax(scores, context);
-  for_each_span(size, BISTABLE_SPAN {
-    // Four sums hide the latency of the additions.
-    Vec first = splat(0), second = first, third = first, fourth = first;
-    const auto add = [&](int64_t i, Vec sum) HWY_ATTR { return hn::MulAdd(splat(scores[i]), span.load(row_of(i, value_offset)), sum); };
-    int64_t i = 0;
-    for (; i + 4 <= context; i += 4) {
-      first = add(i, first);
-      second = add(i + 1, second);
-      third = add(i + 2, third);
-      fourth = add(i + 3, fourth);
-    }
-    for (; i < context; ++i) first = add(i, first);
-    span.store((first + second) + (third + fourth), output);
-  });
+  for_each_span(
+      size, BISTABLE_SPAN {
+        // Four sums hide the latency of the additions.
+        Vec first = splat(0), second = first, third = first, fourth = first;
+        const auto add = [&](int64_t i, Vec sum)
+                             HWY_ATTR { return hn::MulAdd(splat(scores[i]), span.load(row_of(i, value_offset)), sum); };
+        int64_t i = 0;
+        for (; i + 4 <= context; i += 4) {
+          first = add(i, first);
+          second = add(i + 1, second);
+          third = add(i + 2, third);
+          fourth = add(i + 3, fourth);
+        }
+        for (; i < context; ++i) first = add(i, first);
+        span.store((first + second) + (third + fourth), output);
+      });
 }
 
 void decoding_attention(const TokenTree& tree, Heads heads, Matrix queries, Matrix keys_values, Matrix output) {
@@ -71,7 +75,9 @@ HWY_AFTER_NAMESPACE();
 namespace bistable::cpu {
 
 HWY_EXPORT(decoding_attention);
-void decoding_attention(const TokenTree& tree, Heads heads, Matrix queries, Matrix keys_values, Matrix output) { HWY_DYNAMIC_DISPATCH(decoding_attention)(tree, heads, queries, keys_values, output); }
+void decoding_attention(const TokenTree& tree, Heads heads, Matrix queries, Matrix keys_values, Matrix output) {
+  HWY_DYNAMIC_DISPATCH(decoding_attention)(tree, heads, queries, keys_values, output);
+}
 
 }  // namespace bistable::cpu
 #endif

@@ -44,12 +44,13 @@ void greatest(Matrix logits, int64_t* tokens) {
     const Vec most = splat(maximum(values, logits.columns));
     Vec zero_if_finite = splat(0);
     int64_t first = logits.columns;
-    for_each_span(logits.columns, BISTABLE_SPAN {
-      const Vec loaded = span.load_or(kLowest, values);
-      zero_if_finite = hn::MulAdd(loaded, splat(0), zero_if_finite);
-      const int64_t lane = hn::FindFirstTrue(kFloats, loaded == most);
-      if (lane >= 0) first = std::min(first, span.start + lane);
-    });
+    for_each_span(
+        logits.columns, BISTABLE_SPAN {
+          const Vec loaded = span.load_or(kLowest, values);
+          zero_if_finite = hn::MulAdd(loaded, splat(0), zero_if_finite);
+          const int64_t lane = hn::FindFirstTrue(kFloats, loaded == most);
+          if (lane >= 0) first = std::min(first, span.start + lane);
+        });
     tokens[row] = hn::ReduceSum(kFloats, zero_if_finite) == 0 ? first : -1;
   }
 }
@@ -61,11 +62,15 @@ HWY_AFTER_NAMESPACE();
 namespace bistable::cpu {
 
 HWY_EXPORT(score_tile);
-void score_tile(Matrix logits, int64_t first_token, const int64_t* targets, float* log_sums, float* target_logits) { HWY_DYNAMIC_DISPATCH(score_tile)(logits, first_token, targets, log_sums, target_logits); }
+void score_tile(Matrix logits, int64_t first_token, const int64_t* targets, float* log_sums, float* target_logits) {
+  HWY_DYNAMIC_DISPATCH(score_tile)(logits, first_token, targets, log_sums, target_logits);
+}
 
 HWY_EXPORT(softmax_gradient);
 void softmax_gradient(Matrix logits, int64_t first_token, const int64_t* targets, const float* log_sums,
-                      const float* weights, Matrix d_logits) { HWY_DYNAMIC_DISPATCH(softmax_gradient)(logits, first_token, targets, log_sums, weights, d_logits); }
+                      const float* weights, Matrix d_logits) {
+  HWY_DYNAMIC_DISPATCH(softmax_gradient)(logits, first_token, targets, log_sums, weights, d_logits);
+}
 
 HWY_EXPORT(greatest);
 void greatest(Matrix logits, int64_t* tokens) { HWY_DYNAMIC_DISPATCH(greatest)(logits, tokens); }

@@ -39,7 +39,8 @@ void multiply(const at::Tensor& left, const dnnl::memory& right, const at::Tenso
   thread_local Buffer wide_left;
   thread_local Buffer wide_output;
   thread_local Buffer scratchpad;
-  const at::Tensor result = needs_widening(output) ? wide_output.take(output.size(0), output.size(1), at::kFloat) : output;
+  const at::Tensor result =
+      needs_widening(output) ? wide_output.take(output.size(0), output.size(1), at::kFloat) : output;
   const dnnl::memory source = wrap(multipliable(left, wide_left));
   const dnnl::memory destination = wrap(result);
 
@@ -51,7 +52,8 @@ void multiply(const at::Tensor& left, const dnnl::memory& right, const at::Tenso
     attributes.set_post_ops(sum);
   }
   // oneDNN keeps the code that it generates for each shape.
-  const dnnl::matmul::primitive_desc plan(engine(), source.get_desc(), right.get_desc(), destination.get_desc(), attributes);
+  const dnnl::matmul::primitive_desc plan(engine(), source.get_desc(), right.get_desc(), destination.get_desc(),
+                                          attributes);
   const at::Tensor room = scratchpad.take(static_cast<int64_t>(plan.scratchpad_desc().get_size()) + 1, 1, at::kByte);
   dnnl::matmul(plan).execute(stream(), {{DNNL_ARG_SRC, source},
                                         {DNNL_ARG_WEIGHTS, right},

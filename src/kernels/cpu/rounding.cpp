@@ -2,7 +2,6 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/rounding.cpp"
 #include <hwy/foreach_target.h>
 
-
 #include "kernels/cpu/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -29,11 +28,12 @@ void round_to_int8(Matrix groups, const float* multipliers, int8_t* codes) {
   const hn::Rebind<int8_t, Floats> signed_bytes;
 #pragma omp parallel for if (worth_threads(groups))
   for (int64_t row = 0; row < groups.rows; ++row) {
-    for_each_span(groups.columns, BISTABLE_SPAN {
-      const Vec scaled = span.load(groups.row(row)) * splat(multipliers[row]);
-      const auto nearest = hn::NearestInt(hn::IfThenZeroElse(hn::IsNaN(scaled), scaled));
-      span.store_as(hn::DemoteTo(signed_bytes, nearest), signed_bytes, codes + (row * groups.columns));
-    });
+    for_each_span(
+        groups.columns, BISTABLE_SPAN {
+          const Vec scaled = span.load(groups.row(row)) * splat(multipliers[row]);
+          const auto nearest = hn::NearestInt(hn::IfThenZeroElse(hn::IsNaN(scaled), scaled));
+          span.store_as(hn::DemoteTo(signed_bytes, nearest), signed_bytes, codes + (row * groups.columns));
+        });
   }
 }
 
@@ -41,30 +41,33 @@ void round_to_levels(Matrix groups, const float* multipliers, const float* cuts,
                      uint8_t* codes) {
 #pragma omp parallel for if (worth_threads(groups))
   for (int64_t row = 0; row < groups.rows; ++row) {
-    for_each_span(groups.columns, BISTABLE_SPAN {
-      const Vec scaled = span.load(groups.row(row)) * splat(multipliers[row]);
-      auto level = hn::Zero(kInts);
-      for (int cut = 0; cut < kCuts; ++cut) {
-        level = hn::MaskedAddOr(level, hn::RebindMask(kInts, scaled > splat(cuts[cut])), level, hn::Set(kInts, 1));
-      }
-      const auto table = hn::LoadU(hn::Full128<uint8_t>(), code_of_level);
-      span.store_as(hn::TableLookupBytes(table, hn::DemoteTo(kBytes, level)), kBytes, codes + (row * groups.columns));
-    });
+    for_each_span(
+        groups.columns, BISTABLE_SPAN {
+          const Vec scaled = span.load(groups.row(row)) * splat(multipliers[row]);
+          auto level = hn::Zero(kInts);
+          for (int cut = 0; cut < kCuts; ++cut) {
+            level = hn::MaskedAddOr(level, hn::RebindMask(kInts, scaled > splat(cuts[cut])), level, hn::Set(kInts, 1));
+          }
+          const auto table = hn::LoadU(hn::Full128<uint8_t>(), code_of_level);
+          span.store_as(hn::TableLookupBytes(table, hn::DemoteTo(kBytes, level)), kBytes,
+                        codes + (row * groups.columns));
+        });
   }
 }
 
 void decode_levels(const uint8_t* codes, const float* values, const float* scales, Matrix groups) {
 #pragma omp parallel for if (worth_threads(groups))
   for (int64_t row = 0; row < groups.rows; ++row) {
-    for_each_span(groups.columns, BISTABLE_SPAN {
-      const auto index = hn::PromoteTo(kInts, span.load_as(kBytes, codes + (row * groups.columns)));
+    for_each_span(
+        groups.columns, BISTABLE_SPAN {
+          const auto index = hn::PromoteTo(kInts, span.load_as(kBytes, codes + (row * groups.columns)));
 #if HWY_MAX_BYTES == 64
-      const Vec value = hn::TableLookupLanes(hn::LoadU(kFloats, values), hn::IndicesFromVec(kFloats, index));
+          const Vec value = hn::TableLookupLanes(hn::LoadU(kFloats, values), hn::IndicesFromVec(kFloats, index));
 #else
       const Vec value = hn::GatherIndex(kFloats, values, index);
 #endif
-      span.store(value * splat(scales[row]), groups.row(row));
-    });
+          span.store(value * splat(scales[row]), groups.row(row));
+        });
   }
 }
 
@@ -72,29 +75,33 @@ void round_activations(Matrix input, float threshold, Matrix codes, float* maxim
 #pragma omp parallel for if (worth_threads(input))
   for (int64_t row = 0; row < input.rows; ++row) {
     Vec most = splat(0);
-    for_each_span(input.columns, BISTABLE_SPAN {
-      const Vec size = hn::Abs(through_fp16(span.load(input.row(row))));
-      most = hn::Max(most, hn::IfThenElseZero(size < splat(threshold), size));
-    });
+    for_each_span(
+        input.columns, BISTABLE_SPAN {
+          const Vec size = hn::Abs(through_fp16(span.load(input.row(row))));
+          most = hn::Max(most, hn::IfThenElseZero(size < splat(threshold), size));
+        });
     const float found = hn::ReduceMax(kFloats, most);
     maxima[row] = found > 0 ? found : 1;
     const Vec multiplier = splat(1 / maxima[row] * 127);
-    for_each_span(input.columns, BISTABLE_SPAN {
-      const Vec value = span.load(input.row(row));
-      const Vec half = through_fp16(value);
-      span.store(hn::IfThenElse(hn::Abs(half) < splat(threshold), hn::Round(half * multiplier), value * multiplier),
-                 codes.row(row));
-    });
+    for_each_span(
+        input.columns, BISTABLE_SPAN {
+          const Vec value = span.load(input.row(row));
+          const Vec half = through_fp16(value);
+          span.store(hn::IfThenElse(hn::Abs(half) < splat(threshold), hn::Round(half * multiplier), value * multiplier),
+                     codes.row(row));
+        });
   }
 }
 
 void rescale(Matrix sums, const float* row_scales, Matrix column_scales, float factor, bool accumulate, Matrix output) {
 #pragma omp parallel for if (worth_threads(sums))
   for (int64_t row = 0; row < sums.rows; ++row) {
-    for_each_span(sums.columns, BISTABLE_SPAN {
-      const Vec value = span.load(sums.row(row)) * splat(row_scales[row]) * span.load(column_scales.row(0)) * splat(factor);
-      span.store(accumulate ? value + span.load(output.row(row)) : value, output.row(row));
-    });
+    for_each_span(
+        sums.columns, BISTABLE_SPAN {
+          const Vec value =
+              span.load(sums.row(row)) * splat(row_scales[row]) * span.load(column_scales.row(0)) * splat(factor);
+          span.store(accumulate ? value + span.load(output.row(row)) : value, output.row(row));
+        });
   }
 }
 
@@ -108,20 +115,30 @@ HWY_EXPORT(absmax);
 void absmax(Matrix groups, float* maxima) { HWY_DYNAMIC_DISPATCH(absmax)(groups, maxima); }
 
 HWY_EXPORT(round_to_int8);
-void round_to_int8(Matrix groups, const float* multipliers, int8_t* codes) { HWY_DYNAMIC_DISPATCH(round_to_int8)(groups, multipliers, codes); }
+void round_to_int8(Matrix groups, const float* multipliers, int8_t* codes) {
+  HWY_DYNAMIC_DISPATCH(round_to_int8)(groups, multipliers, codes);
+}
 
 HWY_EXPORT(round_to_levels);
 void round_to_levels(Matrix groups, const float* multipliers, const float* cuts, const uint8_t* code_of_level,
-                     uint8_t* codes) { HWY_DYNAMIC_DISPATCH(round_to_levels)(groups, multipliers, cuts, code_of_level, codes); }
+                     uint8_t* codes) {
+  HWY_DYNAMIC_DISPATCH(round_to_levels)(groups, multipliers, cuts, code_of_level, codes);
+}
 
 HWY_EXPORT(decode_levels);
-void decode_levels(const uint8_t* codes, const float* values, const float* scales, Matrix groups) { HWY_DYNAMIC_DISPATCH(decode_levels)(codes, values, scales, groups); }
+void decode_levels(const uint8_t* codes, const float* values, const float* scales, Matrix groups) {
+  HWY_DYNAMIC_DISPATCH(decode_levels)(codes, values, scales, groups);
+}
 
 HWY_EXPORT(round_activations);
-void round_activations(Matrix input, float threshold, Matrix codes, float* maxima) { HWY_DYNAMIC_DISPATCH(round_activations)(input, threshold, codes, maxima); }
+void round_activations(Matrix input, float threshold, Matrix codes, float* maxima) {
+  HWY_DYNAMIC_DISPATCH(round_activations)(input, threshold, codes, maxima);
+}
 
 HWY_EXPORT(rescale);
-void rescale(Matrix sums, const float* row_scales, Matrix column_scales, float factor, bool accumulate, Matrix output) { HWY_DYNAMIC_DISPATCH(rescale)(sums, row_scales, column_scales, factor, accumulate, output); }
+void rescale(Matrix sums, const float* row_scales, Matrix column_scales, float factor, bool accumulate, Matrix output) {
+  HWY_DYNAMIC_DISPATCH(rescale)(sums, row_scales, column_scales, factor, accumulate, output);
+}
 
 }  // namespace bistable::cpu
 #endif

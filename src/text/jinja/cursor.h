@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "text/characters.h"
+#include "core/unicode.h"
 #include "text/jinja/lexer.h"
 #include "text/jinja/limits.h"
 
@@ -62,7 +62,7 @@ class Cursor {
   [[noreturn]] void reject(std::string_view cause) const { fail_at(source_, peek().line, cause); }
 
   [[noreturn]] void expected(std::string_view wanted) const {
-    const std::string found = at(Lexeme::Type::kEnd) ? "the end of the template" : text::excerpt(peek().text);
+    const std::string found = at(Lexeme::Type::kEnd) ? "the end of the template" : excerpt(peek().text);
     reject(fmt::format("expected {}, but found {}", wanted, found));
   }
 

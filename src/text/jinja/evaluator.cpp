@@ -68,7 +68,8 @@ Value Evaluator::call(const Expression& expression, const Value& first) {
     }
   }
   if (expression.type == Expression::Type::kFilter) return apply_filter(expression.name, first, arguments, budget_);
-  if (expression.type == Expression::Type::kTest) return Value::boolean(apply_test(expression.name, first, arguments, budget_));
+  if (expression.type == Expression::Type::kTest)
+    return Value::boolean(apply_test(expression.name, first, arguments, budget_));
   if (expression.type == Expression::Type::kMethod) return call_method(expression.name, charged(first), arguments);
   return call_function(first.function_name(), arguments);
 }

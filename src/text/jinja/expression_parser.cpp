@@ -1,4 +1,5 @@
 #include "text/jinja/expression_parser.h"
+#include "core/unicode.h"
 
 #include <algorithm>
 #include <array>
@@ -30,7 +31,8 @@ class ExpressionParser {
       while (cursor_.accept("if")) {
         Expression condition = disjunction();
         Expression otherwise = cursor_.accept("else") ? conditional() : literal({});
-        result = node(Expression::Type::kConditional, "", std::move(condition), std::move(result), std::move(otherwise));
+        result =
+            node(Expression::Type::kConditional, "", std::move(condition), std::move(result), std::move(otherwise));
       }
       return result;
     });
@@ -121,7 +123,8 @@ class ExpressionParser {
   Expression signed_term() {
     if (!cursor_.at("-") && !cursor_.at("+")) return postfixed(primary());
     const std::string& sign = cursor_.take();
-    return node(Expression::Type::kOperator, sign, literal(Value::integer(0)), cursor_.nested([&] { return signed_term(); }));
+    return node(Expression::Type::kOperator, sign, literal(Value::integer(0)),
+                cursor_.nested([&] { return signed_term(); }));
   }
 
   Expression filtered(Expression subject) {
@@ -184,7 +187,8 @@ class ExpressionParser {
   Expression dotted(Expression object) {
     if (cursor_.at(Lexeme::Type::kNumber)) return node(Expression::Type::kSubscript, "", std::move(object), number());
     const std::string& name = cursor_.expect_name();
-    if (!cursor_.accept("(")) return node(Expression::Type::kSubscript, "", std::move(object), literal(Value::string(name)));
+    if (!cursor_.accept("("))
+      return node(Expression::Type::kSubscript, "", std::move(object), literal(Value::string(name)));
     Expression call = node(Expression::Type::kMethod, name, std::move(object));
     arguments(call);
     return call;
@@ -222,7 +226,7 @@ class ExpressionParser {
     int64_t value = 0;
     const auto parsed = std::from_chars(digits.data(), end, value);
     if (parsed.ptr == end && parsed.ec == std::errc()) return literal(Value::integer(value));
-    return node(Expression::Type::kUnsupported, "the number " + text::excerpt(digits));
+    return node(Expression::Type::kUnsupported, "the number " + excerpt(digits));
   }
 
   Expression adjacent_strings() {

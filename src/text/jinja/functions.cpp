@@ -2,7 +2,7 @@
 #include <array>
 #include <map>
 
-#include "text/characters.h"
+#include "core/unicode.h"
 #include "text/jinja/builtins.h"
 #include "text/jinja/printing.h"
 
@@ -39,7 +39,7 @@ Value strftime_now(const Arguments& arguments) {
   for (size_t at = 0; (at = rest.find('%')) != std::string_view::npos;) {
     const std::string_view directive = rest.substr(at, rest.substr(at).starts_with("%-") ? 3 : 2);
     const auto field = fields.find(directive);
-    if (field == fields.end()) fail("{} in a date format is not supported", text::excerpt(directive));
+    if (field == fields.end()) fail("{} in a date format is not supported", excerpt(directive));
     out.append(rest.substr(0, at)).append(field->second);
     rest.remove_prefix(at + directive.size());
   }
@@ -57,7 +57,7 @@ Value call_function(std::string_view name, const Arguments& arguments) {
   if (name == "range") return range(arguments);
   if (name == "strftime_now") return strftime_now(arguments);
   if (name == "raise_exception") {
-    fail("the template raised {}", text::excerpt(to_text(arguments.bind(name, {{"message"}})[0]), kMaxRaisedBytes));
+    fail("the template raised {}", excerpt(to_text(arguments.bind(name, {{"message"}})[0]), kMaxRaisedBytes));
   }
   if (!arguments.positional.empty()) fail("'{}' with an unnamed argument is not supported", name);
   return Value::mapping(arguments.named, name == "dict" ? Kind::kDict : Kind::kNamespace);

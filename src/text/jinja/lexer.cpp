@@ -118,7 +118,8 @@ class Lexer {
     const Lexeme::Type type = is_digit(peek()) ? Lexeme::Type::kNumber : Lexeme::Type::kName;
     std::string word(take_while(is_name_part));
     if (word.size() > kMaxNameBytes) reject(fmt::format("a name is longer than {} bytes", kMaxNameBytes));
-    const bool fraction = type == Lexeme::Type::kNumber && peek() == '.' && is_digit(peek(1)) && lexemes_.back().text != ".";
+    const bool fraction =
+        type == Lexeme::Type::kNumber && peek() == '.' && is_digit(peek(1)) && lexemes_.back().text != ".";
     if (fraction && accept(".")) word.append(".").append(take_while(is_name_part));
     emit(type, word);
   }
@@ -127,7 +128,7 @@ class Lexer {
     for (const char* pair : {"==", "!=", "<=", ">=", "//", "**"}) {
       if (accept(pair)) return emit(Lexeme::Type::kSymbol, pair);
     }
-    if (!is_one_of(peek(), "+-*/%~[](){}<>=.:|,")) reject("unexpected " + text::excerpt(text::first_character(rest_)));
+    if (!is_one_of(peek(), "+-*/%~[](){}<>=.:|,")) reject("unexpected " + excerpt(text::first_character(rest_)));
     if (peek() == '{') ++open_braces_;
     if (peek() == '}') --open_braces_;
     emit(Lexeme::Type::kSymbol, take(1));
@@ -159,7 +160,7 @@ class Lexer {
     while (octal_digits < 3 && is_one_of(peek(octal_digits), "01234567")) ++octal_digits;
     if (octal_digits > 0) return numbered_character(octal_digits, 8);
     if (peek() == 'N' || text::code_point(rest_) > 0x7F) {
-      reject(fmt::format("a backslash before {} is not supported", text::excerpt(text::first_character(rest_))));
+      reject(fmt::format("a backslash before {} is not supported", excerpt(text::first_character(rest_))));
     }
     return "\\";
   }
@@ -169,7 +170,7 @@ class Lexer {
     uint32_t code = 0;
     const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), code, base).ptr;
     if (std::cmp_not_equal(end - digits.data(), size) || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) {
-      reject(fmt::format("the escape {} names no character", text::excerpt(digits)));
+      reject(fmt::format("the escape {} names no character", excerpt(digits)));
     }
     return text::to_utf8(code);
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "text/characters.h"
+#include "core/unicode.h"
 #include "text/jinja/limits.h"
 #include "text/jinja/printing.h"
 #include "text/jinja/strings.h"
@@ -91,7 +91,7 @@ void refuse_method_as_value(const Value& object, std::string_view name) {
         "upper ";
   }
   if (find_text(methods, fmt::format(" {} ", name)) != std::string_view::npos) {
-    fail("using the method {} without calling it is not supported", text::excerpt(name));
+    fail("using the method {} without calling it is not supported", excerpt(name));
   }
 }
 

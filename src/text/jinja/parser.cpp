@@ -1,5 +1,6 @@
 #include "text/jinja/parser.h"
 
+#include "core/unicode.h"
 #include "text/jinja/expression_parser.h"
 
 namespace bistable::jinja {
@@ -11,7 +12,7 @@ class Parser {
 
   Block whole_template() {
     Block body = block(false);
-    if (!cursor_.at(Lexeme::Type::kEnd)) cursor_.reject("unexpected " + text::excerpt(cursor_.peek().text));
+    if (!cursor_.at(Lexeme::Type::kEnd)) cursor_.reject("unexpected " + excerpt(cursor_.peek().text));
     return body;
   }
 

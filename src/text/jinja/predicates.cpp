@@ -1,6 +1,6 @@
 #include <map>
 
-#include "text/characters.h"
+#include "core/unicode.h"
 #include "text/jinja/builtins.h"
 #include "text/jinja/operators.h"
 
@@ -52,7 +52,7 @@ bool apply_test(std::string_view name, const Value& subject, const Arguments& ar
     return test->second(subject);
   }
   const auto symbol = operators_by_test().find(name);
-  if (symbol == operators_by_test().end()) fail("the test {} is not supported", text::excerpt(name));
+  if (symbol == operators_by_test().end()) fail("the test {} is not supported", excerpt(name));
   const Value other = arguments.bind(name, {{"other"}})[0];
   budget.spend(subject.weight() + other.weight());
   return apply_operator(symbol->second, subject, other).truthy();

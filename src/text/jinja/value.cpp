@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/unicode.h"
 #include "text/characters.h"
 #include "text/jinja/limits.h"
 
@@ -133,7 +134,7 @@ int64_t Value::length() const {
 
 std::string Value::describe() const {
   if (const auto* name = std::get_if<Text>(&data_); name != nullptr && is(Kind::kUndefined)) {
-    return "the undefined " + text::excerpt(**name);
+    return "the undefined " + excerpt(**name);
   }
   constexpr std::array kNames{"an undefined value", "none",   "a boolean",   "an integer",
                               "a string",           "a list", "a tuple",     "a view",
