@@ -36,4 +36,8 @@ dependencies:
   - transformers=5.9
   - tokenizers=0.22
   - accelerate=1.13
-  - bitsandbytes=0.49.2
+  - scipy=1
+  - pip
+  # conda-forge has only 0.49, whose double quantization crashes on processors without AVX-512.
+  - pip:
+      - bitsandbytes==0.50.2

@@ -17,7 +17,7 @@ struct TrainingSettings {
   double warmup = 0;     // as a share of the steps
   double clip_norm = 0;  // 0 for none
   bool shuffle = true;
-  StepOptions step;
+  StepOptions step = {};
 };
 
 // A linear rise that reaches 1 at the last step of the warm-up, then half a cosine. Steps count from 0.

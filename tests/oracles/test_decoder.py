@@ -44,8 +44,9 @@ def test_fp32_logits_of_other_shapes(
 @pytest.mark.parametrize("precision", ["bf16", "int8", "fp4", "nf4", "nf4-dq"])
 def test_logits_at_lower_precisions(train_probe: Callable[..., Any], tiny: Path, precision: str, device: str) -> None:
     ours, theirs = both_logits(train_probe, tiny, precision, list(range(100, 140)), device)
-    # Another 4-bit rounding of this model is off by more than 0.15.
-    assert (ours - theirs).norm() / theirs.norm() < (0.02 if precision in ("bf16", "nf4") else 0.04)
+    # We follow the CUDA rule, and a CPU breaks FP4's many ties in another way.
+    tolerance = {"bf16": 0.02, "nf4": 0.02, "fp4": 0.08 if device == "cpu" else 0.04}.get(precision, 0.04)
+    assert (ours - theirs).norm() / theirs.norm() < tolerance
 
 
 def test_greedy_answers(bistable: Callable[..., Any], smollm: Path, dolly: Any, device: str) -> None:
