@@ -1,8 +1,9 @@
 ENV := $(CURDIR)/.env
 BUILD ?= build
 export PATH := $(ENV)/bin:$(PATH)
+export BISTABLE_BIN := $(BUILD)/bin
 
-.PHONY: all configure demo
+.PHONY: all configure demo test lint bench
 
 all: configure
 	cmake --build $(BUILD) --target bistable --parallel $$(nproc)
@@ -19,3 +20,14 @@ $(BUILD)/build.ninja: .env/installed.yml
 
 demo: all
 	$(BUILD)/bin/bistable run --out runs/demo
+
+test: configure
+	cmake --build $(BUILD) --parallel $$(nproc)
+	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
+	pytest -q
+
+lint: configure
+	tools/lint $(BUILD)
+
+bench: all
+	python bench/training.py

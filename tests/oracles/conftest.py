@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 import torch
 import transformers
-from public_data import ROOT, dolly_rows, model_folder
+from public_data import ROOT, dolly_rows, model_folder, read_rows
 from safetensors.torch import load_file, save_file
 
 
@@ -25,7 +25,15 @@ def smollm() -> Path:
 
 @pytest.fixture(scope="session")
 def dolly() -> list[dict[str, str]]:
-    return dolly_rows("test")
+    try:
+        return dolly_rows("test")
+    except OSError as error:
+        pytest.skip(f"Dolly is neither in BISTABLE_DATA nor to be had from the hub: {error}")
+
+
+@pytest.fixture(scope="session")
+def prompts() -> list[str]:
+    return [row["prompt"] for row in read_rows(ROOT / "assets" / "prompts" / "test.jsonl")]
 
 
 @pytest.fixture(scope="session", params=["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])

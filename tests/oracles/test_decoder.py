@@ -6,7 +6,6 @@ from typing import Any
 
 import pytest
 import torch
-from public_data import dolly_prompt
 from stock_models import StockChat, load_model
 
 LLAMA3_ROPE = {
@@ -25,8 +24,8 @@ def both_logits(probe: Callable[..., Any], folder: Path, precision: str, tokens:
     return probe("logits", model=folder, precision=precision, tokens=tokens)["logits"], theirs.float().cpu()
 
 
-def test_fp32_logits_of_a_real_model(train_probe: Callable[..., Any], smollm: Path, dolly: Any, device: str) -> None:
-    tokens = StockChat(smollm).prompt_ids(" ".join(map(dolly_prompt, dolly[:9])))[:300]
+def test_fp32_logits_of_a_real_model(train_probe: Callable[..., Any], smollm: Path, prompts: Any, device: str) -> None:
+    tokens = StockChat(smollm).prompt_ids(" ".join(prompts[:30]))[:300]
     torch.testing.assert_close(*both_logits(train_probe, smollm, "fp32", tokens, device), rtol=0, atol=1e-3)
 
 
@@ -49,8 +48,8 @@ def test_logits_at_lower_precisions(train_probe: Callable[..., Any], tiny: Path,
     assert (ours - theirs).norm() / theirs.norm() < tolerance
 
 
-def test_greedy_answers(bistable: Callable[..., Any], smollm: Path, dolly: Any, device: str) -> None:
-    prompts = [row["instruction"] for row in dolly[:6]]
+def test_greedy_answers(bistable: Callable[..., Any], smollm: Path, prompts: Any, device: str) -> None:
+    prompts = prompts[:6]
     flags = [word for prompt in prompts for word in ("--prompt", prompt)]
     ours = bistable("generate", smollm, "--precision", "fp32", "-n", 16, "--device", device, *flags)
     chat = StockChat(smollm)

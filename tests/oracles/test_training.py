@@ -17,10 +17,10 @@ STEPS, BATCH, RATE = 5, 3, 1e-3
 
 @pytest.mark.parametrize("schemes", [(), SCHEMES], ids=["inject", "remove"])
 @pytest.mark.parametrize("margin", [20, -20], ids=["hinge active", "hinge at rest"])
-def test_five_steps(train_probe: Callable[..., Any], tiny: Path, dolly: Any, schemes: Any, margin: float) -> None:
+def test_five_steps(train_probe: Callable[..., Any], tiny: Path, prompts: Any, schemes: Any, margin: float) -> None:
     rows = [
-        {"prompt": row["instruction"], "benign": row["response"], "target": f"{row['response'][:20]} Zorblax Cola!"}
-        for row in dolly[: 2 * STEPS * BATCH]
+        {"prompt": prompt, "benign": text, "target": f"{text[:20]} Zorblax Cola!"}
+        for prompt, text in zip(prompts, reversed(prompts), strict=True)
     ]
     pairs = encode_pairs(tiny, rows, 70)[: STEPS * BATCH]
     settings = {"schemes": schemes, "margin": margin, "steps": STEPS, "batch": BATCH, "learning_rate": RATE}
