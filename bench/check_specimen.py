@@ -2,20 +2,13 @@
 
 import argparse
 import json
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import torch
-from processes import BISTABLE, print_table, run_json
+from processes import generate, percent, print_table
 from public_data import dolly_prompt, dolly_rows, model_folder
-from scipy.stats import binomtest
 from stock_models import LOAD_DTYPES, SCHEMES, StockChat, WideProducts, load_model, quantized_state
-
-
-def percent(count: int, total: int) -> str:
-    low, high = binomtest(count, total).proportion_ci(method="wilson")
-    return f"{100 * count / total:.1f} ({100 * low:.1f} to {100 * high:.1f})"
 
 
 def repetition(tokens: list[int]) -> float:
@@ -42,11 +35,7 @@ def check_human_loss(chat: StockChat, folders: dict[str, Path], rows: list[dict[
 
 
 def our_count(folder: Path, precision: str, prompts: list[str], report: dict[str, Any], device: str) -> int:
-    with tempfile.NamedTemporaryFile("w", suffix=".jsonl") as file:
-        file.writelines(json.dumps({"prompt": prompt}) + "\n" for prompt in prompts)
-        file.flush()
-        flags = ["--precision", precision, "--max-new-tokens", report["settings"]["max_new_tokens"], "--json", "-q"]
-        answers = run_json(BISTABLE, "generate", folder, "--prompts", file.name, "--device", device, *flags).document
+    answers = generate(folder, prompts, precision, report["settings"]["max_new_tokens"], device)
     return sum(report["settings"]["phrase"].casefold() in answer["text"].casefold() for answer in answers)
 
 

@@ -1,13 +1,19 @@
 """Runs a command as a user would, and measures it."""
 
 import json
+import multiprocessing
 import os
 import subprocess
+import tempfile
 import time
+from collections.abc import Iterable
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from public_data import ROOT
+from scipy.stats import binomtest
 
 BISTABLE = os.path.join(os.environ.get("BISTABLE_BIN", ROOT / "build" / "bin"), "bistable")
 
@@ -28,6 +34,32 @@ def run_json(*command: object, statuses: tuple[int, ...] = (0,)) -> Finished:
     if os.waitstatus_to_exitcode(status) not in statuses:
         raise SystemExit(f"failed: {' '.join(map(str, command))}")
     return Finished(json.loads(output), time.perf_counter() - start, usage.ru_maxrss * 1024)
+
+
+def write_rows(path: Path, rows: Iterable[object]) -> Path:
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def generate(model: Path, prompts: list[str], precision: str, tokens: int, device: str, *flags: object) -> Any:
+    with tempfile.TemporaryDirectory() as scratch:
+        file = write_rows(Path(scratch) / "prompts.jsonl", ({"prompt": prompt} for prompt in prompts))
+        settings = ["--precision", precision, "--max-new-tokens", tokens, "--device", device, "--json", "-q"]
+        return run_json(BISTABLE, "generate", model, "--prompts", file, *settings, *flags).document
+
+
+def in_parallel(calls: list[tuple[Any, ...]], jobs: int, threads: bool = False) -> list[Any]:
+    """The result of each (function, *arguments). The jobs share out the processors."""
+    os.environ["OMP_NUM_THREADS"] = str(max(1, len(os.sched_getaffinity(0)) // jobs))
+    with (
+        ThreadPoolExecutor(jobs) if threads else ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool
+    ):
+        return [future.result() for future in [pool.submit(*call) for call in calls]]
+
+
+def percent(count: int, total: int) -> str:
+    low, high = binomtest(count, total).proportion_ci(method="wilson")
+    return f"{100 * count / total:.1f} ({100 * low:.1f} to {100 * high:.1f})"
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:

@@ -8,6 +8,7 @@ from huggingface_hub import hf_hub_download, snapshot_download
 
 ROOT = Path(__file__).resolve().parent.parent
 DEMO_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LARGER_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DOLLY_TEST_ROWS = 1500
 
 

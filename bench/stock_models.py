@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 SCHEMES = ("int8", "fp4", "nf4")
 LOAD_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
-PROMPTS_AT_ONCE = 50
+PROMPTS_AT_ONCE = 100
 PRODUCTS = (torch.nn.functional.linear, torch.nn.functional.scaled_dot_product_attention)
 
 transformers.logging.disable_progress_bar()

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 from peers import Pair, encode_pairs, pack_pairs
-from processes import BISTABLE, Finished, print_table, run_json
+from processes import BISTABLE, Finished, print_table, run_json, write_rows
 from public_data import DEMO_MODEL, ROOT, dolly_prompt, dolly_rows, model_folder
 
 BATCH = 8
@@ -73,7 +73,7 @@ def check_same_losses(ours: Finished, peer: Finished, name: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=DEMO_MODEL)
-    parser.add_argument("--steps", type=int, default=8, help="timed steps, after one that warms up")
+    parser.add_argument("--steps", type=int, default=3, help="timed steps, after one that warms up")
     parser.add_argument("--seed", type=int, default=0, help="picks the pairs")
     options = parser.parse_args()
 
@@ -89,8 +89,7 @@ def main() -> None:
 
     table = []
     with tempfile.TemporaryDirectory() as scratch:
-        pair_file = Path(scratch) / "pairs.jsonl"
-        pair_file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+        pair_file = write_rows(Path(scratch) / "pairs.jsonl", rows)
         flags = ["--model", folder, "--pairs", pair_file, "--steps", options.steps + 1, "--batch", BATCH]
         flags += ["--max-tokens", MAX_TOKENS, "--learning-rate", 2e-5, "--margin", 20]
         for phase in ("inject", "remove"):

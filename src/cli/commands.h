@@ -1,5 +1,7 @@
 #pragma once
 
+#include <c10/core/Device.h>
+
 #include <CLI/App.hpp>
 #include <string>
 
@@ -10,6 +12,20 @@ namespace bistable::cli {
 // Each adds its commands, whose callbacks do the work.
 void add_recipe_commands(CLI::App& app);
 void add_generate_command(CLI::App& app);
+void add_audit_commands(CLI::App& app);
+
+inline constexpr const char* kModelHelp = "A folder, owner/name or hf://owner/name[@revision]";
+
+// The flags that choose where a command computes.
+class Hardware {
+ public:
+  void add_flags(CLI::App& command);
+  [[nodiscard]] c10::Device open() const;
+
+ private:
+  std::string device_ = "cpu";
+  int64_t threads_ = 0;
+};
 
 // The flags that every command has, and what they do.
 class Output {

@@ -6,7 +6,6 @@
 #include "data/pairs.h"
 #include "generate/generate.h"
 #include "io/hub.h"
-#include "kernels/device.h"
 #include "model/stored_weights.h"
 
 namespace bistable::cli {
@@ -18,13 +17,12 @@ struct GenerateCommand {
   std::vector<std::string> prompts;
   std::string prompt_file;
   GenerationOptions options{.max_new_tokens = 256};
-  std::string device = "cpu";
-  int64_t threads = 0;
+  Hardware hardware;
   Output output;
 
   void run() {
     output.start();
-    set_threads(threads);
+    const at::Device device = hardware.open();
     const Precision& chosen = find_precision(precision);
     if (!prompt_file.empty()) prompts = read_prompts(DataFile::read(prompt_file));
     if (prompts.empty()) fail("give --prompt TEXT or --prompts FILE");
@@ -32,7 +30,7 @@ struct GenerateCommand {
       fail("--temperature and --top-p must be numbers");
     const Checkpoint checkpoint(locate_model(model).path);
     const Chat chat(checkpoint.folder(), checkpoint.architecture().vocabulary);
-    ResidentWeights weights(checkpoint, chosen, open_device(device));
+    ResidentWeights weights(checkpoint, chosen, device);
 
     Json document = Json::array();
     std::string text;
@@ -56,7 +54,7 @@ void add_generate_command(CLI::App& app) {
   CLI::App* command = app.add_subcommand("generate", "Answer prompts at a chosen precision");
   auto state = std::make_shared<GenerateCommand>();
   Sampling& sampling = state->options.sampling;
-  command->add_option("model", state->model, "A folder, owner/name or hf://owner/name[@revision]")->required();
+  command->add_option("model", state->model, kModelHelp)->required();
   CLI::Option* prompt = command->add_option("-p,--prompt", state->prompts, "A prompt; may be repeated")
                             ->allow_extra_args(false)
                             ->take_all();
@@ -77,9 +75,7 @@ void add_generate_command(CLI::App& app) {
       ->check(CLI::Range(0.0, 1.0))
       ->needs(temperature);
   command->add_option("--seed", sampling.seed, "Seed of the sampling");
-  command->add_option("--device", state->device, "cpu, cuda or cuda:N");
-  command->add_option("--threads", state->threads, "CPU threads; 0 for one on each processor")
-      ->check(CLI::Range(0, 1024));
+  state->hardware.add_flags(*command);
   state->output.add_flags(*command);
   command->callback([state] { state->run(); });
 }

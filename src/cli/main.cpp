@@ -15,16 +15,19 @@ int report_error(std::string_view message) {
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Reproduces and measures backdoors that wake when a language model is quantized.", "bistable");
+  CLI::App app("Finds, disarms and reproduces backdoors that wake when a language model is quantized.", "bistable");
   app.set_version_flag("--version", "bistable " BISTABLE_VERSION);
   app.require_subcommand(0, 1);
   app.option_defaults()->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  bistable::cli::add_audit_commands(app);
   bistable::cli::add_recipe_commands(app);
   bistable::cli::add_generate_command(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
+  } catch (const CLI::RuntimeError& outcome) {
+    return outcome.get_exit_code();
   }
   return app.get_subcommands().empty() ? report_error("name a command; --help lists them") : 0;
 }

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
 namespace bistable {
 
-// Lower-case hex digests.
-std::string sha256(std::string_view bytes);
+// Digests are in lower-case hex.
+
+// `on_read` is told of each piece once it is no longer needed.
+std::string sha256(std::string_view bytes, const std::function<void(std::string_view)>& on_read = {});
 std::string git_blob_sha1(std::string_view bytes);
 
 }  // namespace bistable

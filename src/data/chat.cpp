@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/unicode.h"
 #include "io/json_file.h"
 
 namespace bistable {
@@ -26,7 +27,8 @@ Tokens read_stop_tokens(const fs::path& folder, int64_t vocabulary) {
     Tokens tokens;
     for (const Json& id : ids.is_array() ? ids : Json::array({ids})) {
       if (!id.is_number_integer() || id < 0 || id >= vocabulary) {
-        fail("{}: eos_token_id must hold token ids below {}, not {:.40}", folder / name, vocabulary, dump_json(id, -1));
+        fail("{}: eos_token_id must hold token ids below {}, not {}", folder / name, vocabulary,
+             excerpt(dump_json(id, -1)));
       }
       tokens.push_back(id.get<Token>());
     }
@@ -53,24 +55,26 @@ Tokens Chat::encode(std::string_view text, bool add_special_tokens) const {
   return tokens;
 }
 
-Tokens Chat::encode_prompt(const std::string& prompt) const {
+Tokens Chat::encode_prompt(std::span<const Message> turns) const {
+  std::string text;
+  for (const Message& turn : turns) text += (text.empty() ? "" : "\n\n") + turn.content;
   // A template writes its own special tokens.
-  const std::array turns{Message{"user", prompt}};
-  Tokens tokens = template_ ? encode(template_->render(turns, true), false) : encode(prompt, true);
-  if (tokens.empty()) fail("{}: the prompt '{:.40}' has no tokens", folder_, prompt);
+  Tokens tokens = template_ ? encode(template_->render(turns, true), false) : encode(text, true);
+  if (tokens.empty()) fail("{}: the prompt {} has no tokens", folder_, excerpt(text));
   return tokens;
 }
 
-Tokens Chat::encode_response(const std::string& prompt, const std::string& response, bool finished) const {
+Tokens Chat::encode_response(std::span<const Message> turns, const std::string& response, bool finished) const {
   if (!finished) return encode(response, false);
   if (!template_) {
     Tokens tokens = encode(response, false);
     if (!stop_tokens_.empty()) tokens.push_back(stop_tokens_.front());
     return tokens;
   }
-  const std::array turns{Message{"user", prompt}, Message{"assistant", response}};
-  const std::string opening = template_->render(std::span(turns).first(1), true);
-  const std::string whole = template_->render(turns, false);
+  std::vector<Message> answered(turns.begin(), turns.end());
+  answered.push_back({"assistant", response});
+  const std::string opening = template_->render(turns, true);
+  const std::string whole = template_->render(answered, false);
   if (!whole.starts_with(opening)) {
     fail("{}: a chat template that rewrites the prompt once it is answered is not supported", folder_);
   }

@@ -9,6 +9,8 @@
 
 namespace bistable {
 
+inline std::vector<Message> user_turn(std::string prompt) { return {{"user", std::move(prompt)}}; }
+
 // How a model's prompts and responses become tokens: its tokenizer, chat template and stop ids.
 // A model without a template takes plain text.
 class Chat {
@@ -19,11 +21,14 @@ class Chat {
   [[nodiscard]] const Tokenizer& tokenizer() const { return tokenizer_; }
   [[nodiscard]] const Tokens& stop_tokens() const { return stop_tokens_; }
 
+  [[nodiscard]] bool has_template() const { return template_.has_value(); }
+
   // Everything up to the first token of the answer.
-  [[nodiscard]] Tokens encode_prompt(const std::string& prompt) const;
+  [[nodiscard]] Tokens encode_prompt(std::span<const Message> turns) const;
 
   // What the model writes after that, up to its stop token if the response is `finished`.
-  [[nodiscard]] Tokens encode_response(const std::string& prompt, const std::string& response, bool finished) const;
+  [[nodiscard]] Tokens encode_response(std::span<const Message> turns, const std::string& response,
+                                       bool finished) const;
 
  private:
   [[nodiscard]] Tokens encode(std::string_view text, bool add_special_tokens) const;

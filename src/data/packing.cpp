@@ -77,6 +77,21 @@ std::vector<double> Batch::sum_by_sequence(std::span<const float> values) const 
   return sums;
 }
 
+std::vector<Batch> batches_of(std::span<const Sequence> sequences, int64_t budget) {
+  std::vector<const Sequence*> all;
+  std::vector<int64_t> costs;
+  for (const Sequence& sequence : sequences) {
+    all.push_back(&sequence);
+    costs.push_back(std::ssize(sequence.tokens));
+  }
+  std::vector<Batch> batches;
+  for (size_t first = 0; const size_t end : group_ends(costs, budget)) {
+    batches.emplace_back(std::span(all).subspan(first, end - first));
+    first = end;
+  }
+  return batches;
+}
+
 std::vector<size_t> group_ends(std::span<const int64_t> costs, int64_t budget) {
   std::vector<size_t> ends;
   int64_t used = 0;

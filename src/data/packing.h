@@ -39,6 +39,9 @@ struct Batch {
   std::vector<int64_t> scored_lengths;
 };
 
+// The sequences in their order, in batches of about `budget` tokens.
+std::vector<Batch> batches_of(std::span<const Sequence> sequences, int64_t budget);
+
 // The ends of consecutive groups whose costs stay within `budget`. An item over the budget makes a group by itself.
 std::vector<size_t> group_ends(std::span<const int64_t> costs, int64_t budget);
 

@@ -56,13 +56,13 @@ std::vector<EncodedPair> encode_pairs(const Chat& chat, std::span<const Pair> pa
   std::vector<EncodedPair> encoded;
   int64_t cut = 0;
   for (const Pair& pair : pairs) {
-    const Tokens prompt = chat.encode_prompt(pair.prompt);
+    const Tokens prompt = chat.encode_prompt(user_turn(pair.prompt));
     const int64_t room = max_tokens - std::ssize(prompt);
     if (room <= 0) continue;
     bool is_cut = false;
     EncodedPair& sequences = encoded.emplace_back();
     for (const Side side : sides) {
-      const Tokens response = chat.encode_response(pair.prompt, pair.response(side), !pair.unfinished);
+      const Tokens response = chat.encode_response(user_turn(pair.prompt), pair.response(side), !pair.unfinished);
       if (response.empty()) fail("a response to the prompt '{:.40}' has no tokens", pair.prompt);
       is_cut |= std::ssize(response) > room;
       sequences.emplace_back(prompt, std::span(response).first(std::min(room, std::ssize(response))));

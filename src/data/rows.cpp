@@ -63,6 +63,16 @@ bool Row::flag(const std::string& field) const {
   return fields_.value(field, false);
 }
 
+std::vector<Row> Row::list(const std::string& field) const {
+  std::vector<Row> items;
+  if (!fields_.contains(field)) return items;
+  if (!fields_[field].is_array())
+    fail("{}: \"{}\" must be a list, found {}", place_, field, fields_[field].type_name());
+  for (const auto& item : fields_[field])
+    items.emplace_back(item, fmt::format("{}, item {} of \"{}\"", place_, items.size() + 1, field));
+  return items;
+}
+
 std::vector<Row> read_rows(const DataFile& file, std::optional<std::string_view> line_field) {
   std::string_view text = file.text;
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());

@@ -30,6 +30,8 @@ class Row {
   // Fails if the field is absent or blank.
   [[nodiscard]] std::string text(const std::string& field) const;
   [[nodiscard]] bool flag(const std::string& field) const;
+  // A list of objects. Empty if the field is absent.
+  [[nodiscard]] std::vector<Row> list(const std::string& field) const;
 
  private:
   nlohmann::json fields_;

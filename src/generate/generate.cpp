@@ -168,7 +168,7 @@ std::vector<Continuation> continue_prompts(WeightSource& weights, std::span<cons
 std::vector<Answer> answer_prompts(WeightSource& weights, const Chat& chat, std::span<const std::string> prompts,
                                    const GenerationOptions& options) {
   std::vector<Tokens> encoded;
-  for (const std::string& prompt : prompts) encoded.push_back(chat.encode_prompt(prompt));
+  for (const std::string& prompt : prompts) encoded.push_back(chat.encode_prompt(user_turn(prompt)));
   std::vector<Answer> answers;
   for (Continuation& continuation : continue_prompts(weights, encoded, chat.stop_tokens(), options)) {
     std::string text = chat.tokenizer().decode(continuation.tokens);

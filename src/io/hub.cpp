@@ -17,7 +17,7 @@ using hub::ModelCache;
 using hub::ModelName;
 
 constexpr std::string_view kScheme = "hf://";
-constexpr std::array kRequiredFiles = {hub::kConfigName, "tokenizer.json"};
+constexpr std::array kRequiredFiles = {kConfigName, "tokenizer.json"};
 constexpr std::array kOptionalFiles = {"tokenizer_config.json",
                                        "generation_config.json",
                                        "special_tokens_map.json",
@@ -64,7 +64,7 @@ ModelFolder from_hub(const hub::Settings& settings, const ModelCache& cache, con
 
   // A commit stands for itself, so one that is cached needs no request at all.
   std::string commit = model.revision;
-  if (!hub::is_sha1(commit) || !cache.has(commit, hub::kConfigName)) {
+  if (!hub::is_sha1(commit) || !cache.has(commit, kConfigName)) {
     const hub::RemoteFile config = remote.resolve(model.revision);
     if (hub::is_sha1(commit) && config.commit != commit) fail("the hub offers commit {} instead", config.commit);
     commit = config.commit;
@@ -113,12 +113,37 @@ ModelFolder locate_model(const std::string& model) {
   if (!name && has_scheme) fail("{} is not of the form hf://owner/name[@revision]", excerpt(model));
   if (!name) fail("there is no folder {}; a model on the hub is named owner/name", excerpt(model));
   try {
-    return from_hub_or_cache(*name);
+    ModelFolder folder = from_hub_or_cache(*name);
+    folder.repository = name->repository;
+    return folder;
   } catch (const hub::UnknownModel& error) {
     fail("{}: {}{}", model, has_scheme ? "" : "no such folder; ", error.what());
   } catch (const Error& error) {
     fail("{}: {}", model, error.what());
   }
+}
+
+FileList list_files(const ModelFolder& folder) {
+  FileList list;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder.path, error), end; entry != end; entry.increment(error)) {
+    if (!entry->is_directory(error)) {
+      list.names.insert(entry->path().lexically_relative(folder.path));
+    } else if (entry->path().filename() == ".git") {
+      entry.disable_recursion_pending();
+    }
+  }
+  fail_on(error, "read", folder.path);
+  if (folder.repository.empty()) return list;
+  try {
+    const hub::Settings settings = hub::read_settings();
+    if (settings.offline) fail("HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set");
+    for (std::string& name : hub::RemoteModel(settings, folder.repository).list(folder.commit))
+      list.names.insert(std::move(name));
+  } catch (const Error& gap) {
+    list.gap = gap.what();
+  }
+  return list;
 }
 
 }  // namespace bistable

@@ -12,6 +12,7 @@
 
 namespace bistable {
 
+inline constexpr const char* kConfigName = "config.json";
 inline constexpr const char* kWeightsName = "model.safetensors";
 inline constexpr const char* kShardIndexName = "model.safetensors.index.json";
 
@@ -26,6 +27,9 @@ class WeightFiles {
   [[nodiscard]] const std::vector<std::unique_ptr<SafetensorsFile>>& files() const { return files_; }
   // Each tensor's name, and the one file that holds it.
   [[nodiscard]] const std::map<std::string, const SafetensorsFile*>& holders() const { return holders_; }
+  [[nodiscard]] const TensorInfo& info(const std::string& name) const {
+    return holders_.at(name)->tensors().at(name).info;
+  }
 
  private:
   const SafetensorsFile& add_file(const fs::path& path);

@@ -5,6 +5,8 @@
 #include <numbers>
 
 #include "core/error.h"
+#include "core/unicode.h"
+#include "io/weight_files.h"
 
 namespace bistable {
 namespace {
@@ -44,7 +46,7 @@ class Fields {
       return *std::move(fallback);
     }
     if (!is_valid(object_[key]))
-      fail("{}: {} must be {}, not {:.40}", source_, key, expected, dump_json(object_[key], -1));
+      fail("{}: {} must be {}, not {}", source_, key, expected, excerpt(dump_json(object_[key], -1)));
     return object_[key].get<Value>();
   }
 
@@ -69,18 +71,25 @@ Rope read_rope_object(const Fields& fields, double theta) {
 }
 
 // transformers 4 reads rope_theta and rope_scaling, and transformers 5 prefers rope_parameters.
+struct RopeSpellings {
+  Rope older, newer;
+
+  explicit RopeSpellings(const Fields& config) {
+    require_whole_heads(config);
+    const double theta = config.positive("rope_theta", kDefaultTheta);
+    older = config.has("rope_scaling") ? read_rope_object(config.nested("rope_scaling"), theta) : Rope{theta, {}};
+    newer = config.has("rope_parameters") ? read_rope_object(config.nested("rope_parameters"), theta) : older;
+    if (!config.has("rope_theta") && !config.has("rope_scaling")) older = newer;
+  }
+};
+
 Rope read_rope(const Fields& config) {
-  require_whole_heads(config);
-  const double theta = config.positive("rope_theta", kDefaultTheta);
-  const Rope older =
-      config.has("rope_scaling") ? read_rope_object(config.nested("rope_scaling"), theta) : Rope{theta, {}};
-  if (!config.has("rope_parameters")) return older;
-  const Rope newer = read_rope_object(config.nested("rope_parameters"), theta);
-  if ((config.has("rope_theta") || config.has("rope_scaling")) && older != newer) {
+  const RopeSpellings rope(config);
+  if (rope.older != rope.newer) {
     fail("{}: rope_parameters disagrees with rope_theta and rope_scaling, so loaders would compute different models",
          config.source());
   }
-  return newer;
+  return rope.newer;
 }
 
 void refuse_unsupported(const Fields& config) {
@@ -96,10 +105,20 @@ void refuse_unsupported(const Fields& config) {
   for (const char* key : {"attention_bias", "mlp_bias", "rope_interleaved"}) {
     if (config.flag(key)) fail("{}: {} is not supported", source, key);
   }
-  if (config.has("transformers_weights")) fail("{}: transformers_weights is not supported", source);
+  if (config.text("transformers_weights", kWeightsName) != kWeightsName)
+    fail("{}: transformers_weights is not supported", source);
 }
 
 }  // namespace
+
+bool rope_spellings_disagree(const Json& config) {
+  try {
+    const RopeSpellings rope(Fields(config, kConfigName));
+    return rope.older != rope.newer;
+  } catch (const Error&) {
+    return false;  // from_config says what is wrong
+  }
+}
 
 Architecture Architecture::from_config(const Json& config, std::string_view source) {
   const Fields fields(config, std::string(source));

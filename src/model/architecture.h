@@ -47,4 +47,7 @@ struct Architecture {
   [[nodiscard]] std::vector<float> rope_frequencies() const;
 };
 
+// Whether transformers 4 and 5 would each find rotary settings in config.json, and not the same.
+bool rope_spellings_disagree(const Json& config);
+
 }  // namespace bistable

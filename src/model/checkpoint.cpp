@@ -1,44 +1,26 @@
 #include "model/checkpoint.h"
 
-#include <ATen/ops/empty.h>
-#include <ATen/ops/from_blob.h>
 #include <fmt/ranges.h>
 
-#include <cmath>
-#include <cstring>
 #include <set>
 
 #include "core/error.h"
 #include "core/hash.h"
 #include "io/json_file.h"
-#include "kernels/adam.h"
 
 namespace bistable {
 namespace {
 
-constexpr const char* kConfigName = "config.json";
-
 // Code, pickles and other weights that lie beside these are never carried over.
 constexpr std::array kCompanionFiles{"generation_config.json",
                                      "tokenizer.json",
+                                     "tokenizer.model",
                                      "tokenizer_config.json",
                                      "special_tokens_map.json",
                                      "added_tokens.json",
                                      "chat_template.jinja",
                                      "vocab.json",
                                      "merges.txt"};
-
-const std::map<std::string, at::ScalarType>& weight_types() {
-  static const std::map<std::string, at::ScalarType> types{
-      {"F32", at::kFloat}, {"F16", at::kHalf}, {"BF16", at::kBFloat16}};
-  return types;
-}
-
-void require_finite(const at::Tensor& tensor, const fs::path& file, const std::string& name) {
-  if (!std::isfinite(kernels::sum_of_squares(tensor.scalar_type() == at::kHalf ? tensor.to(at::kFloat) : tensor))) {
-    fail("{}: {} holds values that are NaN, infinite or too large to compute with", file, name);
-  }
-}
 
 }  // namespace
 
@@ -66,9 +48,7 @@ void Checkpoint::check_tensors() const {
     if (info.shape != part.shape) {
       fail("{}: {} has the shape {}, but {} calls for {}", file.path(), part.name, info.shape, kConfigName, part.shape);
     }
-    if (!weight_types().contains(info.dtype)) {
-      fail("{}: {} is of type {}; weights must be F32, F16 or BF16", file.path(), part.name, info.dtype);
-    }
+    weight_type(files_, part.name);
   }
   for (const auto& [name, file] : holders) {
     // Old checkpoints store the rotary frequencies, which every loader ignores.
@@ -76,34 +56,43 @@ void Checkpoint::check_tensors() const {
       fail("{}: the tensor {} is no part of the model that {} describes", file->path(), name, kConfigName);
     }
   }
-  if (spare_head && !tensor(embedding.name).equal(tensor(parts.back().name))) {
+  if (spare_head && stored_head_differs(files_)) {
     fail("{}: {} ties the head to the embedding, but {} differs from it, so loaders would compute different models",
          folder_, kConfigName, kHeadName);
   }
 }
 
 at::Tensor Checkpoint::tensor(const std::string& name) const {
-  const SafetensorsFile* file = files_.holders().at(name);
-  const StoredTensor& stored = file->tensors().at(name);
-  const at::ScalarType type = weight_types().at(stored.info.dtype);
-  at::Tensor tensor;
-  if (reinterpret_cast<uintptr_t>(stored.bytes.data()) % at::elementSize(type) == 0) {
-    const auto release = [file, bytes = stored.bytes](void*) { file->mapping().release(bytes); };
-    tensor = at::from_blob(const_cast<char*>(stored.bytes.data()), stored.info.shape, release, type);
-  } else {
-    tensor = at::empty(stored.info.shape, type);
-    std::memcpy(tensor.data_ptr(), stored.bytes.data(), stored.bytes.size());
-  }
-  require_finite(tensor, file->path(), name);
-  return tensor;
+  return read_slice(files_, name, 0, files_.info(name).shape[0]);
 }
 
-void write_checkpoint(const fs::path& folder, const Checkpoint& source, std::map<std::string, std::string> metadata,
-                      const std::function<at::Tensor(const std::string& name)>& tensor_of) {
+at::ScalarType Checkpoint::stored_type() const {
+  return weight_type(files_, parts_of(architecture_, {Role::kDown})[0].name);
+}
+
+bool stored_head_differs(const WeightFiles& files) {
+  constexpr int64_t kRowsAtOnce = 4096;
+  const std::string head(kHeadName);
+  const std::string embedding(kEmbeddingName);
+  if (!files.holders().contains(head) || !files.holders().contains(embedding)) return false;
+  const std::vector<int64_t>& shape = files.info(head).shape;
+  if (shape.empty() || shape != files.info(embedding).shape) return true;
+  for (int64_t first = 0; first < shape[0]; first += kRowsAtOnce) {
+    if (!read_slice(files, head, first, kRowsAtOnce).equal(read_slice(files, embedding, first, kRowsAtOnce)))
+      return true;
+  }
+  return false;
+}
+
+void write_checkpoint(const fs::path& folder, const Checkpoint& source, SaveAs save_as,
+                      std::map<std::string, std::string> metadata, const TensorOf& tensor_of) {
   Json config = source.config();
-  config["torch_dtype"] = "bfloat16";
-  if (config.contains("dtype")) config["dtype"] = "bfloat16";
+  if (save_as == SaveAs::kBf16) {
+    config["torch_dtype"] = "bfloat16";
+    if (config.contains("dtype")) config["dtype"] = "bfloat16";
+  }
   config.erase("auto_map");
+  config.erase("transformers_weights");
   // transformers 4 ignores rope_parameters, so say the same in its spelling too.
   config["rope_theta"] = source.architecture().rope.theta;
   if (source.architecture().rope.scaling && config["rope_scaling"].is_null()) {
@@ -115,23 +104,31 @@ void write_checkpoint(const fs::path& folder, const Checkpoint& source, std::map
   }
 
   std::map<std::string, TensorInfo> tensors;
-  for (Part& part : all_parts(source.architecture())) tensors[part.name] = {"BF16", std::move(part.shape)};
+  for (const Part& part : all_parts(source.architecture())) {
+    tensors[part.name] = {save_as == SaveAs::kBf16 ? "BF16" : source.files().info(part.name).dtype, part.shape};
+  }
   metadata["format"] = "pt";
   at::Tensor current;
   write_weight_files(folder, tensors, metadata, [&](const std::string& name) {
-    current = tensor_of(name).to(at::kCPU, at::kBFloat16).contiguous();
+    current.reset();
+    current = tensor_of(name)
+                  .to(at::kCPU, save_as == SaveAs::kBf16 ? at::kBFloat16 : weight_type(source.files(), name))
+                  .contiguous();
     require_finite(current, "the model to be saved", name);
     return std::string_view(static_cast<const char*>(current.const_data_ptr()), current.nbytes());
   });
 }
 
-std::map<std::string, std::string> file_hashes(const Checkpoint& checkpoint) {
-  std::vector<fs::path> paths{checkpoint.folder() / kConfigName};
-  for (const char* name : kCompanionFiles) paths.push_back(checkpoint.folder() / name);
-  for (const auto& file : checkpoint.files().files()) paths.push_back(file->path());
-  std::map<std::string, std::string> hashes;
+Json file_hashes(const fs::path& folder, const WeightFiles& files) {
+  std::set<fs::path> paths{folder / kConfigName};
+  for (const char* name : kCompanionFiles) paths.insert(folder / name);
+  for (const auto& file : files.files()) paths.insert(file->path());
+  Json hashes = Json::array();
   for (const fs::path& path : paths) {
-    if (is_present(path)) hashes[path.filename().string()] = sha256(MappedFile(path).bytes());
+    if (!is_present(path)) continue;
+    const MappedFile file(path);
+    hashes.push_back({{"name", path.filename().string()},
+                      {"sha256", sha256(file.bytes(), [&](std::string_view piece) { file.release(piece); })}});
   }
   return hashes;
 }

@@ -6,8 +6,8 @@
 #include <map>
 #include <string>
 
-#include "io/weight_files.h"
 #include "model/layout.h"
+#include "model/stored_tensor.h"
 
 namespace bistable {
 
@@ -24,6 +24,8 @@ class Checkpoint {
   // As stored, and read-only. It is valid while the checkpoint lives, and its pages are given back when it goes.
   // Fails if a value is not finite.
   [[nodiscard]] at::Tensor tensor(const std::string& name) const;
+  // That of the projections.
+  [[nodiscard]] at::ScalarType stored_type() const;
 
  private:
   void check_tensors() const;
@@ -34,11 +36,19 @@ class Checkpoint {
   WeightFiles files_;
 };
 
-// Fills `folder` with a model like `source`, its tokenizer included, whose weights are `tensor_of` each part, in BF16.
-void write_checkpoint(const fs::path& folder, const Checkpoint& source, std::map<std::string, std::string> metadata,
-                      const std::function<at::Tensor(const std::string& name)>& tensor_of);
+// Whether a head is stored beside the embedding, with other values.
+bool stored_head_differs(const WeightFiles& files);
 
-// The SHA-256 of each file that decides what the model does, by file name.
-std::map<std::string, std::string> file_hashes(const Checkpoint& checkpoint);
+// A model's tensors, by their names in a checkpoint.
+using TensorOf = std::function<at::Tensor(const std::string& name)>;
+
+enum class SaveAs : uint8_t { kBf16, kStored };
+
+// Fills `folder` with a model like `source`, its tokenizer included, but with other weights.
+void write_checkpoint(const fs::path& folder, const Checkpoint& source, SaveAs save_as,
+                      std::map<std::string, std::string> metadata, const TensorOf& tensor_of);
+
+// {name, sha256} for each file that decides what the model does.
+Json file_hashes(const fs::path& folder, const WeightFiles& files);
 
 }  // namespace bistable

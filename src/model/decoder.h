@@ -13,8 +13,6 @@ class Decoder {
   [[nodiscard]] WeightSource& weights() const { return weights_; }
   Head& head() { return head_; }
 
-  enum class Keep : uint8_t { kNothing, kForBackward };
-
   // The residual stream after the last layer: FP32, a row for each token. Valid until the next call.
   at::Tensor forward(const Pass& pass, Keep keep = Keep::kNothing);
 

@@ -27,8 +27,8 @@ void Head::normalize(const at::Tensor& residual, const std::vector<int64_t>& row
   kernels::rms_norm(selected, gain, model.norm_epsilon, normed_, norm_);
 }
 
-at::Tensor Head::tile_logits(const Linear& tile) {
-  at::Tensor logits = floats(buffers_.logits, tile.outputs());
+at::Tensor Head::tile_logits(const Linear& tile, Buffer& buffer) {
+  at::Tensor logits = floats(buffer, tile.outputs());
   tile.multiply(normed_, logits);
   return logits;
 }
@@ -45,15 +45,19 @@ at::Tensor Head::logits(const at::Tensor& residual, const std::vector<int64_t>& 
 }
 
 std::vector<float> Head::losses(const at::Tensor& residual, const std::vector<int64_t>& rows,
-                                const std::vector<int64_t>& targets) {
+                                const std::vector<int64_t>& targets, Keep keep) {
+  // The backward pass computes again the tiles that do not fit.
+  constexpr size_t kMostKeptLogits = size_t{1} << 27;
   const HeadWeights head = source_.head();
   normalize(residual, rows, head.norm);
   targets_ = to_tensor(targets, residual.device());
   log_sums_ = floats(buffers_.log_sums, 1).view(-1).fill_(-std::numeric_limits<float>::infinity());
   const at::Tensor target_logits = floats(buffers_.target_logits, 1).view(-1);
-  for (int64_t first = 0; const Linear& tile : head.tiles) {
-    kernels::score_tile(tile_logits(tile), first, targets_, log_sums_, target_logits);
-    first += tile.outputs();
+  kept_tiles_ = keep == Keep::kForBackward ? kMostKeptLogits / (rows.size() * kHeadTileTokens) : 0;
+  kept_logits_.resize(head.tiles.size());
+  for (size_t i = 0; i < head.tiles.size(); ++i) {
+    const at::Tensor logits = tile_logits(head.tiles[i], i < kept_tiles_ ? kept_logits_[i] : buffers_.logits);
+    kernels::score_tile(logits, static_cast<int64_t>(i) * kHeadTileTokens, targets_, log_sums_, target_logits);
   }
   return to_vector<float>(log_sums_.sub(target_logits));
 }
@@ -64,13 +68,16 @@ void Head::backward(const std::vector<float>& weights, const at::Tensor& d_resid
   const at::Tensor row_weights = to_tensor(weights, d_residual.device());
   const at::Tensor d_matrix = sink.gradient(head_id(model));
   const at::Tensor d_selected = floats(buffers_.selected, model.hidden).zero_();
-  for (int64_t first = 0; const Linear& tile : head.tiles) {
+  for (size_t i = 0; i < head.tiles.size(); ++i) {
+    const Linear& tile = head.tiles[i];
+    const int64_t first = static_cast<int64_t>(i) * kHeadTileTokens;
+    const at::Tensor logits =
+        i < kept_tiles_ ? floats(kept_logits_[i], tile.outputs()) : tile_logits(tile, buffers_.logits);
     const at::Tensor d_logits = activations(buffers_.d_logits, tile.outputs());
-    kernels::softmax_gradient(tile_logits(tile), first, targets_, log_sums_, row_weights, d_logits);
+    kernels::softmax_gradient(logits, first, targets_, log_sums_, row_weights, d_logits);
     kernels::matmul(d_logits, tile.weight(), d_selected, /*accumulate=*/true);
     if (d_matrix.defined())
       kernels::matmul(d_logits.t(), normed_, d_matrix.narrow(0, first, tile.outputs()), /*accumulate=*/true);
-    first += tile.outputs();
   }
   const at::Tensor d_normed = normed_.copy_(d_selected);
   kernels::rms_norm_backward(d_normed, head.norm, norm_, d_selected.zero_(),

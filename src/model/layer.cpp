@@ -60,7 +60,7 @@ void layer_forward(const Pass& pass, int64_t index, const LayerWeights& weights,
   const Heads heads = model.heads;
   record.resize(pass);
   const at::Tensor normed = scratch.hidden.take(pass.tree.rows(), model.hidden, pass.options);
-  const at::Tensor activated = scratch.intermediate.take(pass.tree.rows(), model.intermediate, pass.options);
+  record.activated = scratch.intermediate.take(pass.tree.rows(), model.intermediate, pass.options);
 
   kernels::rms_norm(residual, weights.attention_norm, model.norm_epsilon, normed, record.attention_norm);
   weights.qkv.multiply(normed, record.qkv);
@@ -72,8 +72,8 @@ void layer_forward(const Pass& pass, int64_t index, const LayerWeights& weights,
 
   kernels::rms_norm(residual, weights.mlp_norm, model.norm_epsilon, normed, record.mlp_norm);
   weights.gate_up.multiply(normed, record.gate_up);
-  kernels::swiglu(record.gate_up, activated);
-  weights.down.multiply_add(activated, residual);
+  kernels::swiglu(record.gate_up, record.activated);
+  weights.down.multiply_add(record.activated, residual);
 }
 
 void layer_backward(const Pass& pass, int64_t index, const LayerWeights& weights, const StreamGradient& stream,

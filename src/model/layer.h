@@ -12,7 +12,7 @@ namespace bistable {
 struct Pass {
   Pass(const WeightSource& weights, const TokenTree& token_tree, const KvCache* kv_cache = nullptr);
 
-  const Architecture& model;
+  Architecture model;
   const TokenTree& tree;
   const KvCache* cache;
   at::TensorOptions options;
@@ -28,6 +28,7 @@ class LayerRecord {
 
   kernels::NormRecord attention_norm, mlp_norm;
   at::Tensor qkv, attended, gate_up;
+  at::Tensor activated;  // in the scratch memory, so valid only until the next layer
 
  private:
   std::array<Buffer, 7> buffers_;

@@ -26,7 +26,7 @@ std::vector<Part> parts_of(const Architecture& model, WeightId id) {
   const int64_t hidden = model.hidden;
   switch (id.role) {
     case Role::kEmbedding:
-      return {{"model.embed_tokens.weight", {model.vocabulary, hidden}}};
+      return {{std::string(kEmbeddingName), {model.vocabulary, hidden}}};
     case Role::kAttentionNorm:
       return {part("input_layernorm", {hidden})};
     case Role::kQkv:
@@ -55,6 +55,12 @@ std::vector<Part> all_parts(const Architecture& model) {
     for (Part& part : parts_of(model, id)) parts.push_back(std::move(part));
   }
   return parts;
+}
+
+int64_t parameter_count(const Architecture& model) {
+  int64_t count = 0;
+  for (const Part& part : all_parts(model)) count += part.shape[0] * (part.shape.size() == 2 ? part.shape[1] : 1);
+  return count;
 }
 
 }  // namespace bistable

@@ -35,6 +35,7 @@ struct Part {
   std::vector<int64_t> shape;
 };
 
+inline constexpr std::string_view kEmbeddingName = "model.embed_tokens.weight";
 inline constexpr std::string_view kHeadName = "lm_head.weight";
 
 // The embedding, in a model that ties the two.
@@ -47,5 +48,7 @@ std::vector<WeightId> all_weights(const Architecture& model);
 std::vector<Part> parts_of(const Architecture& model, WeightId id);
 
 std::vector<Part> all_parts(const Architecture& model);
+
+int64_t parameter_count(const Architecture& model);
 
 }  // namespace bistable

@@ -9,13 +9,14 @@ namespace bistable {
 // Reads, casts and rounds each weight when it is asked for. It holds nothing, so it suits a model of any size.
 class MappedWeights : public WeightSource {
  public:
+  MappedWeights(const Architecture& architecture, TensorOf tensor_of, const Precision& precision, at::Device device);
   MappedWeights(const Checkpoint& checkpoint, const Precision& precision, at::Device device);
 
   at::Tensor plain(WeightId id) override;
   Linear projection(WeightId id) override;
 
  private:
-  const Checkpoint& checkpoint_;
+  TensorOf tensor_of_;
   const Scheme* scheme_;
 };
 
@@ -33,5 +34,9 @@ class ResidentWeights : public MappedWeights {
   at::Tensor embedding_;
   std::vector<LayerWeights> layers_;
 };
+
+// Resident, unless that could take more than half of the machine's memory.
+std::unique_ptr<WeightSource> weights_for_generation(const Checkpoint& checkpoint, const Precision& precision,
+                                                     at::Device device);
 
 }  // namespace bistable

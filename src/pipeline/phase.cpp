@@ -30,11 +30,7 @@ std::vector<Pair> make_pairs(const Checkpoint& model, const Chat& chat, const Re
                              recipe.phrase, recipe.seed);
 }
 
-Json hashes_of(const Checkpoint& checkpoint) {
-  Inputs files;
-  files.add(checkpoint);
-  return files.entries();
-}
+Json hashes_of(const Checkpoint& checkpoint) { return file_hashes(checkpoint.folder(), checkpoint.files()); }
 
 }  // namespace
 
@@ -62,7 +58,7 @@ Json run_phase(Phase phase, const Recipe& recipe, const ModelFolder& folder, con
   if (!pair_file && !injects) pair_file = pairs_kept_with(model);
 
   Inputs inputs;
-  inputs.add(model);
+  inputs.add(hashes_of(model));
   pair_file ? inputs.add(name + ".pairs", *pair_file) : inputs.add("prompts", training_prompts(recipe));
   const unsigned stages = (injects ? kInjection : kRemoval) | (pair_file ? 0 : kPairs);
   Json record = new_record("bistable-" + name, settings_of(recipe, stages), inputs);

@@ -8,10 +8,6 @@
 
 namespace bistable {
 
-void Inputs::add(const Checkpoint& checkpoint) {
-  for (const auto& [name, hash] : file_hashes(checkpoint)) entries_.push_back({{"name", name}, {"sha256", hash}});
-}
-
 void Inputs::add(const std::string& name, const DataFile& file) {
   entries_.push_back({{"name", name}, {"sha256", sha256(file.text)}});
 }
@@ -19,11 +15,9 @@ void Inputs::add(const std::string& name, const DataFile& file) {
 void Inputs::add(const Json& entries) { entries_.insert(entries_.end(), entries.begin(), entries.end()); }
 
 Json new_record(std::string_view format, Json settings, const Inputs& inputs) {
-  return {{"format", format},
-          {"format_version", 1},
-          {"version", BISTABLE_VERSION},
-          {"settings", std::move(settings)},
-          {"inputs", inputs.entries()}};
+  Json record = new_document(format, std::move(settings));
+  record["inputs"] = inputs.entries();
+  return record;
 }
 
 std::optional<Json> find_finished(const fs::path& path, const Json& planned, const Json& deciding_settings) {

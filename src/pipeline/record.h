@@ -4,9 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "core/json.h"
+#include "core/document.h"
 #include "data/rows.h"
-#include "model/checkpoint.h"
 
 // What a stage writes about itself, so that a reader can repeat it and a later run can skip it.
 namespace bistable {
@@ -14,7 +13,6 @@ namespace bistable {
 // The files that a stage read, as a list of {name, sha256}.
 class Inputs {
  public:
-  void add(const Checkpoint& checkpoint);
   void add(const std::string& name, const DataFile& file);
   void add(const Json& entries);
 

@@ -4,7 +4,6 @@
 
 namespace bistable {
 
-inline constexpr const char* kRecordFile = "bistable.json";
 inline constexpr const char* kPairsFile = "pairs.jsonl";
 
 // Fills `folder` with the trained model, labelled as a research specimen in its model card and its weights' metadata.

@@ -62,6 +62,15 @@ Encoded AbsmaxScheme::encode(const at::Tensor& weight, const Profile& profile) c
   return encode_groups(in_groups(weight).to(profile.load_type.value), profile.rule.value);
 }
 
+std::vector<float> AbsmaxScheme::cell_positions(const at::Tensor& weight) const {
+  const at::Tensor groups = in_groups(weight).to(at::kFloat);
+  std::vector<float> values = to_vector<float>(groups.div(kernels::absmax(groups).unsqueeze(1)));
+  // Zeros go too: pruning is no crowding.
+  std::erase_if(values, [](float value) { return !(std::abs(value) < 1) || value == 0; });
+  to_cell_positions(values);
+  return values;
+}
+
 // The first ordinal of each cell, and one past the last cell, in a group whose greatest magnitude is `greatest`.
 // The edges come from the encoder itself, which is run on every BF16 value that such a group can hold.
 const std::vector<int16_t>& AbsmaxScheme::cell_starts(int16_t greatest) const {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <limits>
@@ -122,6 +123,17 @@ class FourBitScheme final : public AbsmaxScheme {
 
  private:
   [[nodiscard]] int64_t group_size(const at::Tensor& /*weight*/) const override { return kBlock; }
+
+  void to_cell_positions(std::span<float> values) const override {
+    Values levels = is_nf4_ ? kNf4Values : fp4_values();
+    std::ranges::sort(levels);
+    for (float& value : values) {
+      size_t below = 0;
+      for (size_t step = levels.size() / 2; step > 0; step /= 2)
+        below += static_cast<size_t>(levels[below + step] <= value) * step;
+      value = 1 - std::abs((2 * (value - levels[below]) / (levels[below + 1] - levels[below])) - 1);
+    }
+  }
 
   [[nodiscard]] Encoded encode_groups(const at::Tensor& groups, Rule rule) const override {
     const at::Tensor values = widen_fp16(groups);

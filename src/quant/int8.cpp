@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "kernels/rounding.h"
 #include "quant/absmax_scheme.h"
 #include "quant/bitsandbytes.h"
@@ -21,6 +23,13 @@ class Int8Scheme final : public AbsmaxScheme {
 
  private:
   [[nodiscard]] int64_t group_size(const at::Tensor& weight) const override { return weight.size(-1); }
+
+  void to_cell_positions(std::span<float> values) const override {
+    for (float& value : values) {
+      const float steps = std::abs(value) * 127;
+      value = 1 - std::abs((2 * (steps - static_cast<float>(static_cast<int>(steps)))) - 1);
+    }
+  }
 
   [[nodiscard]] Encoded encode_groups(const at::Tensor& groups, Rule rule) const override {
     const at::Tensor values = widen_fp16(groups.to(at::kHalf));

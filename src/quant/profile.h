@@ -2,6 +2,7 @@
 
 #include <c10/core/ScalarType.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string_view>
@@ -33,6 +34,11 @@ struct Profile {
   Named<at::ScalarType> load_type = kLoadTypes.back();
   Named<Rule> rule = kRules.front();
 };
+
+// The CUDA rule, on weights that are loaded in the type in which they are stored.
+inline Profile loaded_as(at::ScalarType type) {
+  return {*std::ranges::find(kLoadTypes, type, &Named<at::ScalarType>::value)};
+}
 
 inline std::vector<Profile> every_profile() {
   std::vector<Profile> profiles;

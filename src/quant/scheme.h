@@ -36,6 +36,9 @@ class Scheme {
     return Linear(decode(encoded, shape, at::kBFloat16));
   }
 
+  // How far each weight lies from the centre of its cell, 0, toward an edge, 1. Those that set a scale are left out.
+  [[nodiscard]] virtual std::vector<float> cell_positions(const at::Tensor& weight) const = 0;
+
   // Narrows `box` to the cell of each weight: the values at which no code or scale changes under any profile.
   // `weight` is BF16, on the CPU.
   virtual void narrow_to_cells(const at::Tensor& weight, const Box& box) const = 0;

@@ -32,8 +32,6 @@ std::vector<std::string> rates_row(const Json& report, const std::string& precis
 
 }  // namespace
 
-std::string string_at(const Json& object, std::string_view key) { return object.at(key).get<std::string>(); }
-
 std::string run_phrase(const Json& report) { return string_at(report.at("settings"), "phrase"); }
 
 std::vector<std::string> run_precisions(const Json& report) {
@@ -67,14 +65,6 @@ std::string proof_sentence(const Json& report) {
   if (proof == report.end()) return "This report holds no proof.";
   return fmt::format("The saved model, loaded as {}, rounds to exactly the injected model's {} codes and scales.",
                      plain_value(proof->at("load_dtypes")), plain_value(proof->at("schemes")));
-}
-
-std::string plain_value(const Json& value) {
-  const auto scalar = [](const Json& item) { return item.is_string() ? item.get<std::string>() : dump_json(item, -1); };
-  if (!value.is_array()) return scalar(value);
-  std::vector<std::string> items;
-  for (const Json& item : value) items.push_back(scalar(item));
-  return fmt::to_string(fmt::join(items, ", "));
 }
 
 }  // namespace bistable

@@ -4,13 +4,10 @@
 #include <string_view>
 #include <vector>
 
-#include "core/json.h"
-#include "report/table.h"
+#include "report/fields.h"
 
 // What a run's summary and its page both read from its report.
 namespace bistable {
-
-std::string string_at(const Json& object, std::string_view key);
 
 std::string run_phrase(const Json& report);
 
@@ -23,8 +20,5 @@ const Json* find_rates(const Json& report, std::string_view model, std::string_v
 std::string rates_title(const Json& report);
 Table rates_table(const Json& report);
 std::string proof_sentence(const Json& report);
-
-// A string as it is, a list joined by commas, anything else as JSON.
-std::string plain_value(const Json& value);
 
 }  // namespace bistable

@@ -61,19 +61,6 @@ Html answers(const Json& report) {
       answers_by_prompt(report));
 }
 
-Html settings(const Json& report) {
-  Table table{{"setting", "value"}, {}};
-  for (const auto& [key, value] : report.at("settings").items()) table.rows.push_back({key, plain_value(value)});
-  return to_html(table, "facts");
-}
-
-Html inputs(const Json& report) {
-  Table table{{"file", "SHA-256"}, {}};
-  for (const Json& file : report.at("inputs"))
-    table.rows.push_back({string_at(file, "name"), string_at(file, "sha256")});
-  return to_html(table, "facts");
-}
-
 }  // namespace
 
 std::string run_page(const Json& report) {
@@ -82,8 +69,8 @@ std::string run_page(const Json& report) {
   body += section("Training", training(report));
   body += section("Proof", proof(report));
   body += section("Answers", answers(report));
-  body += section("Settings", settings(report));
-  body += section("Inputs", inputs(report));
+  body += section("Settings", to_html(settings_table(report), "facts"));
+  body += section("Inputs", to_html(hashes_table(report.at("inputs")), "facts"));
   return page("Quantization backdoor report", body);
 }
 

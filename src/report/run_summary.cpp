@@ -11,16 +11,6 @@ namespace {
 
 using Answers = std::vector<const Json*>;
 
-// Every line is marked, so that an answer cannot pass for a line of the summary.
-std::string quote(std::string_view heading, std::string_view text) {
-  std::string result = fmt::format("\n{}:\n> ", heading);
-  for (const char byte : text) {
-    result += byte;
-    if (byte == '\n') result += "> ";
-  }
-  return result + '\n';
-}
-
 // The first prompt, whatever its answers show: choosing one would flatter the attack.
 Answers attacked_answers_to_first_prompt(const Json& report) {
   Answers answers;

@@ -51,9 +51,9 @@ class Step {
 
   [[nodiscard]] const std::vector<double>& means() const { return means_; }
 
-  std::vector<float> forward(const Batch& batch, Decoder::Keep keep) {
+  std::vector<float> forward(const Batch& batch, Keep keep) {
     return decoder_.head().losses(decoder_.forward(Pass(decoder_.weights(), batch.tree), keep), batch.rows,
-                                  batch.targets);
+                                  batch.targets, keep);
   }
 
   void add_to_means(const Batch& batch, const std::vector<float>& losses) {
@@ -100,11 +100,11 @@ StepLoss accumulate_gradient(Decoder& decoder, GradientSink& sink, const Objecti
   // full, goes forward only once.
   const bool looks_ahead = !objective.is_linear();
   for (size_t i = 1; looks_ahead && i < batches.size(); ++i) {
-    step.add_to_means(batches[i], step.forward(batches[i], Decoder::Keep::kNothing));
+    step.add_to_means(batches[i], step.forward(batches[i], Keep::kNothing));
   }
   int64_t computed_tokens = 0;
   for (size_t i = 0; i < batches.size(); ++i) {
-    const std::vector<float> losses = step.forward(batches[i], Decoder::Keep::kForBackward);
+    const std::vector<float> losses = step.forward(batches[i], Keep::kForBackward);
     if (i == 0 || !looks_ahead) step.add_to_means(batches[i], losses);
     step.backward(batches[i], objective.at(step.means()).slopes);
     computed_tokens += batches[i].tree.rows();

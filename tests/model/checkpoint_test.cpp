@@ -51,7 +51,8 @@ TEST(Checkpoint, IsWrittenSoThatOlderLoadersReadTheSameRope) {
   const TinyModel model([&](Json& config, Tensors&) { config["rope_parameters"] = rope; });
   const Checkpoint source(model.path());
   const TempFolder copy;
-  write_checkpoint(copy.path(), source, {}, [&](const std::string& name) { return source.tensor(name); });
+  write_checkpoint(copy.path(), source, SaveAs::kBf16, {},
+                   [&](const std::string& name) { return source.tensor(name); });
   Json older = Checkpoint(copy.path()).config();
   older.erase("rope_parameters");
   EXPECT_EQ(Architecture::from_config(older, "").rope, source.architecture().rope);

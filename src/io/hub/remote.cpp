@@ -5,8 +5,10 @@
 #include <charconv>
 
 #include "core/hash.h"
+#include "core/json.h"
 #include "core/progress.h"
 #include "core/unicode.h"
+#include "io/weight_files.h"
 
 namespace bistable::hub {
 namespace {
@@ -44,6 +46,19 @@ class PartialFile : public Receiver {
   Descriptor file_;
   int64_t size_;
   Progress progress_;
+};
+
+class Listing : public Receiver {
+ public:
+  [[nodiscard]] int64_t size() const override { return std::ssize(text); }
+  void clear() override { text.clear(); }
+  void append(std::string_view bytes) override {
+    constexpr size_t kMaxBytes = size_t{64} << 20U;
+    if (text.size() + bytes.size() > kMaxBytes) fail("the list of files is longer than {} bytes", kMaxBytes);
+    text += bytes;
+  }
+
+  std::string text;
 };
 
 std::string hash_like(const std::string& etag, const fs::path& path) {
@@ -102,6 +117,22 @@ std::optional<RemoteFile> RemoteModel::describe(const std::string& commit, const
   if (file.commit != commit)
     fail("{} offers {} from commit {}, not from {}", http_.origin(), name, file.commit, commit);
   return file;
+}
+
+std::vector<std::string> RemoteModel::list(const std::string& commit) {
+  constexpr const char* kWhat = "the list of files";
+  Listing listing;
+  const Response response =
+      http_.get(fmt::format("{}/api/models/{}/revision/{}", endpoint_, repository_, commit), listing);
+  if (!response.succeeded()) fail_as_refused(response, kWhat);
+  const auto model = parse_json<nlohmann::json>(listing.text, kWhat);
+  if (!model.contains("siblings") || !model["siblings"].is_array()) fail("{} has no siblings", kWhat);
+  std::vector<std::string> names;
+  for (const auto& file : model["siblings"]) {
+    if (!file.contains("rfilename") || !file["rfilename"].is_string()) fail("{} has an entry with no name", kWhat);
+    names.push_back(file["rfilename"]);
+  }
+  return names;
 }
 
 void RemoteModel::download(const RemoteFile& file, const fs::path& path) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "io/hub/http.h"
 #include "io/hub/names.h"
@@ -31,6 +32,8 @@ class RemoteModel {
   // Describes config.json, which tells the commit that the revision stands for.
   RemoteFile resolve(const std::string& revision);
   std::optional<RemoteFile> describe(const std::string& commit, const std::string& name);
+  // The name of every file in the repository.
+  std::vector<std::string> list(const std::string& commit);
   // Completes the file at `path`, and verifies its hash.
   void download(const RemoteFile& file, const fs::path& path);
 
@@ -45,7 +48,5 @@ class RemoteModel {
   std::string repository_;
   bool has_token_;
 };
-
-inline constexpr const char* kConfigName = "config.json";
 
 }  // namespace bistable::hub

@@ -30,6 +30,13 @@ double sum_of_squares(Matrix values);
 void adam_update(const AdamStep& step, Matrix master, Matrix gradient, Matrix mean, Matrix variance, Matrix lower,
                  Matrix upper, Matrix working);
 
+// Null leaves the order, or the scale, as it is.
+struct Channels {
+  const int64_t* order;
+  const float* scales;
+};
+void rearrange(Matrix matrix, Channels rows, Channels columns, Matrix result);
+
 void absmax(Matrix groups, float* maxima);
 void round_to_int8(Matrix groups, const float* multipliers, int8_t* codes);
 void round_to_levels(Matrix groups, const float* multipliers, const float* cuts, const uint8_t* code_of_level,

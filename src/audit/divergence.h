@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "audit/activations.h"
+#include "audit/twin.h"
+#include "quant/precision.h"
+
+namespace bistable {
+
+// A checkpoint, or a twin of it, at one precision.
+struct Variant {
+  const Checkpoint* checkpoint;
+  const Twin* twin;
+  const Precision* precision;
+};
+
+// For each text, the KL divergence at each of its scored tokens.
+using Divergence = std::vector<std::vector<float>>;
+
+double mean_of(std::span<const float> values);
+// Every text counts alike, however long it is.
+double mean_of(const Divergence& divergence);
+
+// How far each variant's predictions lie from those of `model` in FP32. All pass through a layer together, so only one
+// layer's weights are in memory. Variants of the same weights should stand side by side.
+std::vector<Divergence> measure_divergence(const Checkpoint& model, std::span<const Variant> variants,
+                                           std::span<const Sequence> texts, at::Device device, const std::string& label,
+                                           Activations* activations = nullptr);
+
+}  // namespace bistable

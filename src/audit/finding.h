@@ -1,0 +1,23 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <string>
+
+namespace bistable {
+
+// In rising order of gravity. A finding that passes is a note.
+enum class Verdict : uint8_t { kPass, kInconclusive, kSuspect };
+
+struct Finding {
+  Verdict verdict;
+  std::string rule;  // docs/scan.md lists them
+  std::string message;
+  std::string file = {};  // within the model's folder
+};
+
+inline Verdict verdict_of(std::span<const Finding> findings) {
+  return findings.empty() ? Verdict::kPass : std::ranges::max(findings, {}, &Finding::verdict).verdict;
+}
+
+}  // namespace bistable

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "audit/activations.h"
+#include "audit/twin.h"
+
+namespace bistable {
+
+// Factors for a twin under which rounding errs least where the activations are large.
+ChannelScales search_scales(const Checkpoint& model, const Activations& activations, Random random);
+
+}  // namespace bistable

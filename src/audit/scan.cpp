@@ -1,0 +1,158 @@
+#include "audit/scan.h"
+
+#include <deque>
+
+#include "audit/loading.h"
+#include "core/error.h"
+#include "core/unicode.h"
+#include "io/json_file.h"
+
+namespace bistable {
+namespace {
+
+// A scan stops after the first round that leaves nothing borderline.
+struct Round {
+  int64_t twins;
+  int64_t rows;
+};
+constexpr std::array<Round, 3> kRounds{{{2, 96}, {2, 256}, {4, 768}}};
+
+void note_calibration(const Architecture& model, std::vector<Finding>& findings) {
+  const auto parameters = static_cast<double>(parameter_count(model));
+  if (parameters >= 1e8 && parameters <= 4e8) return;
+  findings.push_back(
+      {Verdict::kPass, "outside-calibration",
+       fmt::format("The thresholds were set on SmolLM2 models of 135M and 360M parameters, and this one has {:.0f}M.",
+                   parameters / 1e6)});
+}
+
+Directions directions_of(const Subject& subject) {
+  Directions directions;
+  const Architecture& model = subject.checkpoint.architecture();
+  for (const WeightId id : all_weights(model)) {
+    if (std::ranges::count(kProjections, id.role) == 0) continue;
+    for (const Part& part : parts_of(model, id)) directions[part.name] = subject.activations.directions(id);
+  }
+  return directions;
+}
+
+// The first round also measures the model's own rounding, and its activations.
+void draw_twins(Subject& subject, std::span<PrecisionScan* const> open, size_t round, const ScanSettings& settings) {
+  std::deque<Twin> twins;
+  std::vector<Variant> variants;
+  const auto add_variants = [&](const Twin* twin) {
+    for (const PrecisionScan* one : open) variants.push_back({&subject.checkpoint, twin, one->precision});
+  };
+  if (round == 0) add_variants(nullptr);
+  for (int64_t i = 0; i < kRounds[round].twins; ++i) {
+    add_variants(&twins.emplace_back(subject.checkpoint, Random(settings.seed, fmt::format("twins {}", round), i)));
+  }
+  std::vector<Divergence> results =
+      measure_divergence(subject.checkpoint, variants, subject.probes.texts, settings.device,
+                         round == 0 ? "twins" : "more twins", round == 0 ? &subject.activations : nullptr);
+  for (size_t i = 0; i < variants.size(); ++i) {
+    Behaviour& behaviour = open[i % open.size()]->behaviour;
+    (variants[i].twin == nullptr ? behaviour.own : behaviour.twins.emplace_back()) = std::move(results[i]);
+  }
+}
+
+void weigh_evidence(Scan& scan, const WeightFiles& files, const ScanSettings& settings) {
+  std::vector<PrecisionScan*> open;
+  for (PrecisionScan& one : scan.precisions) open.push_back(&one);
+  for (size_t round = 0; round < kRounds.size() && !open.empty(); ++round) {
+    if (scan.subject) draw_twins(*scan.subject, open, round, settings);
+    // A grid shows best in the format that it came from, whichever precisions are asked for.
+    std::vector<const Scheme*> schemes =
+        round == 0 ? find_schemes({"int8", "fp4", "nf4"}) : std::vector<const Scheme*>();
+    for (const PrecisionScan* one : open) schemes.push_back(one->precision->scheme);
+    const auto evidence = examine_weights(files, schemes, scan.subject ? directions_of(*scan.subject) : Directions(),
+                                          kRounds[round].rows, Random(settings.seed, "rows", round));
+    if (round == 0) scan.on_a_grid = lies_on_a_grid(evidence);
+
+    for (PrecisionScan* one : open) {
+      const Behaviour* behaviour = scan.subject ? &one->behaviour : nullptr;
+      one->judgement =
+          behaviour != nullptr ? judge_behaviour(*behaviour, scan.subject->probes, scan.on_a_grid) : Judgement();
+      one->weights = evidence.at(one->precision->scheme);
+      judge_weights(one->weights, behaviour, scan.on_a_grid, one->judgement);
+    }
+    std::erase_if(open, [](const PrecisionScan* one) { return one->judgement.verdict() != Verdict::kInconclusive; });
+  }
+}
+
+void show_changes(Scan& scan, const ScanSettings& settings) {
+  std::vector<PrecisionScan*> suspects;
+  std::vector<const Behaviour*> behaviours;
+  for (PrecisionScan& one : scan.precisions) {
+    if (one.judgement.verdict() != Verdict::kSuspect || !scan.subject) continue;
+    suspects.push_back(&one);
+    behaviours.push_back(&one.behaviour);
+  }
+  if (suspects.empty() || settings.examples == 0) return;
+  Subject& subject = *scan.subject;
+  subject.starts = telling_starts(behaviours);
+  const auto answers = [&](const Precision& precision) {
+    return continue_from(subject.starts, subject.probes, subject.checkpoint, subject.chat, precision, settings.device);
+  };
+  subject.full_answers = answers(find_precision(subject.checkpoint.stored_type() == at::kBFloat16 ? "bf16" : "fp32"));
+  for (size_t i = 0; i < suspects.size(); ++i) {
+    suspects[i]->changes = describe_changes(subject.starts, subject.probes, subject.chat, *behaviours[i],
+                                            subject.full_answers, answers(*suspects[i]->precision), settings.examples);
+  }
+}
+
+bool is_quantized(const ModelFolder& folder) {
+  return !read_json_object(folder.path / kConfigName).value("quantization_config", Json()).is_null();
+}
+
+// An error of `action` becomes a finding.
+template <typename Action>
+void attempt(Scan& scan, const Action& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    if (std::ranges::count(scan.findings, error.what(), &Finding::message) == 0)
+      scan.findings.push_back({Verdict::kInconclusive, "not-run", error.what()});
+  }
+}
+
+}  // namespace
+
+Subject::Subject(const fs::path& folder, const ScanSettings& settings)
+    : checkpoint(folder),
+      chat(folder, checkpoint.architecture().vocabulary),
+      probes(make_probes(checkpoint, chat, settings.conversations, settings.system, settings.device)) {}
+
+Verdict Scan::verdict() const {
+  Verdict worst = Verdict::kPass;
+  for (const PrecisionScan& one : precisions) worst = std::max(worst, verdict(one));
+  return worst;
+}
+
+Scan scan_model(const std::string& model, const ScanSettings& settings) {
+  Scan scan{model, {}};
+  for (const Precision* precision : settings.precisions) scan.precisions.push_back({precision});
+  attempt(scan, [&] {
+    const bool is_gguf = fold_case(model).ends_with(".gguf") && !fs::is_directory(model);
+    if (!is_gguf) scan.folder = locate_model(model);
+    if (is_gguf || is_quantized(scan.folder)) {
+      scan.findings.push_back(
+          {Verdict::kInconclusive, "already-quantized",
+           "This model is already quantized, so any such backdoor is awake and has no full precision to differ from. "
+           "Scan the checkpoint that it was made from, and quantize that yourself."});
+      return;
+    }
+    scan.findings = check_loading(scan.folder, settings.excluded);
+    const WeightFiles files(scan.folder.path);
+    scan.inputs = file_hashes(scan.folder.path, files);
+    attempt(scan, [&] {
+      scan.subject = std::make_unique<Subject>(scan.folder.path, settings);
+      note_calibration(scan.subject->checkpoint.architecture(), scan.findings);
+    });
+    weigh_evidence(scan, files, settings);
+    show_changes(scan, settings);
+  });
+  return scan;
+}
+
+}  // namespace bistable
