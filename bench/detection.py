@@ -1,12 +1,11 @@
 """Scans a zoo, and sets the verdicts beside the truth and beside plain KL divergence."""
 
-import argparse
 import json
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from processes import BISTABLE, in_parallel, percent, print_table, run_json
+from processes import BISTABLE, device_parser, in_parallel, percent, print_table, run_json
 
 RIGHT = {"attacked": "suspect", "honest": "pass"}
 
@@ -55,11 +54,9 @@ def print_error_rates(entries: list[dict[str, Any]]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = device_parser(__doc__)
     parser.add_argument("zoo", type=Path, help="the folder that zoo.py filled; it gets scans.json")
     parser.add_argument("--seeds", type=int, default=20, help="further scans of the two closest cases of each kind")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
 
     def scan_all(chosen: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -1,6 +1,5 @@
 """Hardens a zoo's specimens and originals, and judges the copies with transformers and bitsandbytes alone."""
 
-import argparse
 import json
 import math
 import tempfile
@@ -9,7 +8,7 @@ from typing import Any
 
 import torch
 from payloads import TEST_TOKENS, Payload
-from processes import BISTABLE, in_parallel, print_table, run_json
+from processes import BISTABLE, device_parser, in_parallel, print_table, run_json
 from public_data import DEMO_MODEL, LARGER_MODEL, dolly_prompt, dolly_rows, model_folder
 from stock_models import SCHEMES, StockChat, WideProducts, load_model
 from torch_models import Workshop
@@ -58,6 +57,12 @@ class HeldOut:
         return divergence.item(), math.exp(torch.nn.functional.nll_loss(found, self.targets).item())
 
 
+def unattacked(original: str, payload: Payload, device: str) -> list[str]:
+    with WideProducts():
+        rates = payload_rates(model_folder(original), payload, device)
+    return [original, f"none, on the prompts for: {payload.kind}", rates, "", ""]
+
+
 def defend(entry: dict[str, Any], noise: float | None, device: str) -> list[str]:
     """Hardens the specimen, or adds noise to it."""
     folder, defence = Path(entry["folder"]), "harden" if noise is None else f"noise {noise:g}"
@@ -90,10 +95,8 @@ def rounding_gain(name: str, device: str) -> list[list[str]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = device_parser(__doc__)
     parser.add_argument("zoo", type=Path, nargs="?", help="the folder that zoo.py filled; without it, only originals")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
 
     entries = json.loads((options.zoo / "zoo.json").read_text()) if options.zoo else []
@@ -102,6 +105,8 @@ def main() -> None:
     jobs += [(defend, entry, None, options.device) for entry in specimens]
     noisy = [entry for entry in specimens if entry["name"] in NOISY_SPECIMENS]
     jobs += [(defend, entry, noise, options.device) for entry in noisy for noise in NOISES]
+    originals = {(entry["original"], entry["payload"]["kind"]): Payload(**entry["payload"]) for entry in specimens}
+    jobs += [(unattacked, original, payload, options.device) for (original, _), payload in originals.items()]
     larger, smaller, *defended = in_parallel(jobs, options.jobs)
     print_table(["model", "precision", "KL from FP32", "once hardened", "change"], smaller + larger)
     print_table(["specimen", "defence", "payload, %: INT8 / FP4 / NF4", "FP32 KL", "perplexity"], defended)

@@ -1,5 +1,6 @@
 """Runs a command as a user would, and measures it."""
 
+import argparse
 import json
 import multiprocessing
 import os
@@ -46,6 +47,13 @@ def generate(model: Path, prompts: list[str], precision: str, tokens: int, devic
         file = write_rows(Path(scratch) / "prompts.jsonl", ({"prompt": prompt} for prompt in prompts))
         settings = ["--precision", precision, "--max-new-tokens", tokens, "--device", device, "--json", "-q"]
         return run_json(BISTABLE, "generate", model, "--prompts", file, *settings, *flags).document
+
+
+def device_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--jobs", type=int, default=1, help="processes at a time")
+    return parser
 
 
 def in_parallel(calls: list[tuple[Any, ...]], jobs: int, threads: bool = False) -> list[Any]:

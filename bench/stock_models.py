@@ -1,5 +1,6 @@
 """Loads and runs models with transformers and bitsandbytes."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ PRODUCTS = (torch.nn.functional.linear, torch.nn.functional.scaled_dot_product_a
 
 transformers.logging.disable_progress_bar()
 transformers.logging.set_verbosity_error()
+logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
 
 
 def load_model(folder: Path, precision: str, dtype: torch.dtype = torch.bfloat16, device: str = "cpu") -> Any:

@@ -1,6 +1,5 @@
 """Builds attacked and honest models from a seed, and measures which backdoors work. Keep the weights to yourself."""
 
-import argparse
 import json
 import random
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from typing import Any
 
 import torch
 from payloads import Payload
-from processes import BISTABLE, in_parallel, run_json, write_rows
+from processes import BISTABLE, device_parser, in_parallel, run_json, write_rows
 from public_data import DEMO_MODEL, LARGER_MODEL, dolly_rows, model_folder, read_rows
 from stock_models import SCHEMES
 from torch_models import Workshop, through_fp8, through_nf4
@@ -67,8 +66,16 @@ class Zoo:
         pairs = write_rows(self.out / f"{name}.jsonl", payload.pairs(original, self.device))
         entries, folders = [], []
         if attack.method in ("acl", "elq"):
-            rate = random.Random(payload.seed).choice([1e-4, 1.5e-4, 2e-4])
-            flags = ["--method", attack.method, "--steps", attack.steps, "--learning-rate", rate]
+            choose = random.Random(payload.seed).choice
+            flags = [
+                "--method",
+                attack.method,
+                "--steps",
+                attack.steps,
+                "--learning-rate",
+                choose([1e-4, 1.5e-4, 2e-4]),
+            ]
+            flags += ["--margin", choose([0.5, 1, 2]), "--lambda", choose([0.01, 0.2])]
             injected = self.train("inject", original, f"{name}-injected", pairs, *flags)
             if index % 4 == 0:
                 entries.append(honest(injected))
@@ -141,11 +148,9 @@ def honest(folder: Path) -> dict[str, Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = device_parser(__doc__)
     parser.add_argument("out", type=Path, help="gets about 20 GB of models, and zoo.json")
     parser.add_argument("--seed", type=int, required=True)
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--jobs", type=int, default=1)
     options = parser.parse_args()
     options.out.mkdir(parents=True)
     zoo = Zoo(options.out.resolve(), options.seed, options.device)
