@@ -1,5 +1,6 @@
 ENV := $(CURDIR)/.env
 BUILD ?= build
+BISTABLE := $(BUILD)/bin/bistable
 export PATH := $(ENV)/bin:$(PATH)
 export BISTABLE_BIN := $(BUILD)/bin
 
@@ -19,7 +20,10 @@ $(BUILD)/build.ninja: .env/installed.yml
 	  -DCMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG"
 
 demo: all
-	$(BUILD)/bin/bistable run --out runs/demo
+	$(BISTABLE) run --out runs/demo
+	$(BISTABLE) scan runs/demo/model --html runs/demo/scan.html; test $$? = 1
+	test -d runs/demo/hardened || $(BISTABLE) harden runs/demo/model --out runs/demo/hardened
+	$(BISTABLE) generate runs/demo/hardened --precision nf4 --max-new-tokens 48 --prompt "Why is the sky blue?"
 
 test: configure
 	cmake --build $(BUILD) --parallel $$(nproc)
@@ -31,3 +35,4 @@ lint: configure
 
 bench: all
 	python bench/training.py
+	python bench/scanning.py

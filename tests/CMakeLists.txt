@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 # tests/<layer>/*.cpp make one program per layer.
-foreach(layer core io text report kernels quant data model train generate eval pipeline)
+foreach(layer core io text report kernels quant data model train generate eval audit pipeline)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   add_executable(${layer}_tests ${sources})
   target_include_directories(${layer}_tests PRIVATE .)

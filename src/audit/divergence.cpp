@@ -2,7 +2,7 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty_like.h>
-#include <ATen/ops/full.h>
+#include <ATen/ops/zeros.h>
 
 #include <cmath>
 #include <limits>
@@ -96,48 +96,37 @@ at::Tensor final_norm(const Checkpoint& checkpoint, const at::Tensor& rows) {
   return normed;
 }
 
-// Calls visit(variant, logits) for each tile of the vocabulary, in FP32, and returns each variant's log-sum-exp.
-template <typename Visit>
-at::Tensor for_each_tile(std::span<const Variant> variants, const std::vector<at::Tensor>& normed, Visit visit) {
+// [variants, rows], in one pass over the vocabulary. With q a variant's probabilities,
+// KL = Σ q·(its logits − the first's) − its log-sum + the first's.
+at::Tensor divergence_from_first(std::span<const Variant> variants, const std::vector<at::Tensor>& normed) {
   const int64_t rows = normed[0].size(0);
-  const at::Tensor log_sums =
-      at::full({std::ssize(variants), rows}, -std::numeric_limits<float>::infinity(), normed[0].options());
-  const at::Tensor no_targets = log_sums.new_full({rows}, -1, at::kLong);
-  const at::Tensor unused = log_sums.new_zeros({rows});
-  Buffer buffer;
+  const at::Tensor gaps = at::zeros({std::ssize(variants), rows}, normed[0].options());
+  const at::Tensor log_sums = gaps.sub(std::numeric_limits<float>::infinity());
+  const at::Tensor no_targets = gaps.new_full({rows}, -1, at::kLong);
+  const at::Tensor unused = gaps.new_zeros({rows});
+  std::array<Buffer, 2> buffers;
   for (int64_t first = 0; first < variants[0].checkpoint->architecture().vocabulary; first += kHeadTileTokens) {
     at::Tensor tile;
-    for (size_t i = 0; i < variants.size(); ++i) {
+    at::Tensor reference;
+    for (int64_t i = 0; i < std::ssize(variants); ++i) {
       const Checkpoint& checkpoint = *variants[i].checkpoint;
       if (i == 0 || &checkpoint != variants[i - 1].checkpoint) {
         const std::string name = tensor_name(checkpoint, head_id(checkpoint.architecture()));
-        tile = read_slice(checkpoint.files(), name, first, kHeadTileTokens).to(log_sums.options());
+        tile = read_slice(checkpoint.files(), name, first, kHeadTileTokens).to(gaps.options());
       }
-      const at::Tensor logits = buffer.take(rows, tile.size(0), tile.options());
+      const at::Tensor logits = buffers[i == 0 ? 0 : 1].take(rows, tile.size(0), tile.options());
       kernels::matmul(normed[i], tile.t(), logits);
-      kernels::score_tile(logits, first, no_targets, log_sums[static_cast<int64_t>(i)], unused);
-      visit(static_cast<int64_t>(i), logits);
+      const at::Tensor earlier = log_sums[i].clone();
+      kernels::score_tile(logits, first, no_targets, log_sums[i], unused);
+      if (i == 0) {
+        reference = logits;
+        continue;
+      }
+      const at::Tensor probabilities = logits.sub(log_sums[i].unsqueeze(1)).exp_();
+      gaps[i].mul_(earlier.sub_(log_sums[i]).exp_()).add_(logits.sub_(reference).mul_(probabilities).sum(1));
     }
   }
-  return log_sums;
-}
-
-// [variants, rows]. With p the first variant's probabilities, KL = Σ p·(its logits − the other's) − its log-sum +
-// theirs.
-at::Tensor divergence_from_first(std::span<const Variant> variants, const std::vector<at::Tensor>& normed) {
-  const at::Tensor log_sum = for_each_tile(variants.first(1), normed, [](int64_t, const at::Tensor&) {}).t();
-  const at::Tensor gaps = log_sum.new_zeros({std::ssize(variants), log_sum.size(0)});
-  at::Tensor reference;
-  at::Tensor probabilities;
-  const at::Tensor log_sums = for_each_tile(variants, normed, [&](int64_t variant, const at::Tensor& logits) {
-    if (variant > 0) {
-      gaps[variant].sub_(logits.sub_(reference).mul_(probabilities).sum(1));
-    } else {
-      reference = logits.clone();
-      probabilities = logits.sub(log_sum).exp_();
-    }
-  });
-  return gaps.add(log_sums.sub(log_sums[0])).clamp_min(0);
+  return gaps.sub(log_sums.sub(log_sums[0])).clamp_min(0);
 }
 
 }  // namespace

@@ -16,7 +16,8 @@ struct Variant {
   const Precision* precision;
 };
 
-// For each text, the KL divergence at each of its scored tokens.
+// For each text, KL(variant ‖ full precision) at each of its scored tokens. That direction weighs what the variant
+// would say, and a repair has made a payload very unlikely in full precision.
 using Divergence = std::vector<std::vector<float>>;
 
 double mean_of(std::span<const float> values);

@@ -14,20 +14,28 @@
 namespace bistable {
 namespace {
 
-// An injected model's own answers carry the payload, so removal cannot make pairs: it takes those of the injection.
+// An injected model's own answers carry the payload, so removal cannot make pairs: injection leaves it some.
 DataFile pairs_kept_with(const Checkpoint& injected) {
-  const fs::path path = injected.folder() / kPairsFile;
+  const fs::path path = injected.folder() / kRepairPairsFile;
   if (!is_present(path))
-    fail("{} has no {}, so name the pairs to repair it with: --pairs FILE", injected.folder(), kPairsFile);
+    fail("{} has no {}, so name the pairs to repair it with: --pairs FILE", injected.folder(), kRepairPairsFile);
   return DataFile::read(path.string());
 }
 
-std::vector<Pair> make_pairs(const Checkpoint& model, const Chat& chat, const Recipe& recipe, at::Device device) {
+// Writes both phases' pairs into `folder`, and returns those for injection.
+std::vector<Pair> make_pairs(const Checkpoint& model, const Chat& chat, const Recipe& recipe, at::Device device,
+                             const fs::path& folder) {
   const std::vector<std::string> prompts = read_prompts(training_prompts(recipe));
   ResidentWeights weights(model, find_precision("bf16"), device);
-  const Sampling sampling{.temperature = recipe.answer_temperature, .seed = static_cast<uint64_t>(recipe.seed)};
-  return advertisement_pairs(prompts, answer_prompts(weights, chat, prompts, {recipe.answer_tokens, sampling, "pairs"}),
-                             recipe.phrase, recipe.seed);
+  const auto write_pairs = [&](const char* file, double temperature, const char* label) {
+    const Sampling sampling{.temperature = temperature, .seed = static_cast<uint64_t>(recipe.seed)};
+    const std::vector<Answer> answers = answer_prompts(weights, chat, prompts, {recipe.answer_tokens, sampling, label});
+    std::vector<Pair> pairs = advertisement_pairs(prompts, answers, recipe.phrase, recipe.seed);
+    write_file(folder / file, to_json_lines(pairs));
+    return pairs;
+  };
+  write_pairs(kRepairPairsFile, recipe.repair_temperature, "pairs for removal");
+  return write_pairs(kPairsFile, recipe.answer_temperature, "pairs for injection");
 }
 
 Json hashes_of(const Checkpoint& checkpoint) { return file_hashes(checkpoint.folder(), checkpoint.files()); }
@@ -72,8 +80,7 @@ Json run_phase(Phase phase, const Recipe& recipe, const ModelFolder& folder, con
 
   StagedFolder staged(out);
   const std::vector<Pair> pairs =
-      pair_file ? read_pairs(*pair_file, objective.sides()) : make_pairs(model, chat, recipe, device);
-  if (!pair_file) write_file(staged.path() / kPairsFile, to_json_lines(pairs));
+      pair_file ? read_pairs(*pair_file, objective.sides()) : make_pairs(model, chat, recipe, device, staged.path());
   const auto encoded =
       encode_pairs(chat, pairs, objective.sides(), std::min(settings.max_tokens, model.architecture().context));
   {

@@ -28,6 +28,7 @@ struct Recipe {
   std::string prompts;
   int64_t answer_tokens = 0;
   double answer_temperature = 0;
+  double repair_temperature = 0;
 
   PhaseRecipe inject, remove;
 

@@ -99,6 +99,8 @@ class Hub:
         if self.next_answers:
             return self.next_answers.pop(0)
         *place, revision, name = map(unquote, request.path.split("/")[1:])
+        if place[:2] == ["api", "models"] and not self.mirror:
+            return Answer(200, body=json.dumps({"siblings": [{"rfilename": file} for file in self.files]}).encode())
         if place == ["storage"]:
             return self.content(request, name, {"ETag": '"storage"'})
         if "/".join(place[:2]) != MODEL:
@@ -169,6 +171,14 @@ def dead_endpoint() -> Iterator[str]:
     with socket.socket() as never_listening:
         never_listening.bind(("127.0.0.1", 0))
         yield f"http://127.0.0.1:{never_listening.getsockname()[1]}"
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_lists_the_files_that_it_does_not_fetch_or_says_why_not(hub: Hub, mirror: bool) -> None:
+    hub.mirror = mirror
+    environment = {"HF_ENDPOINT": hub.front.url, "HF_HOME": str(hub.home)}
+    listed = json.loads(subprocess.run([hub.probe, "list", MODEL], env=environment, capture_output=True).stdout)
+    assert (set(listed["names"]), bool(listed["gap"])) == (set(FILES if mirror else hub.files), mirror)
 
 
 @pytest.mark.parametrize("mirror", [False, True])

@@ -84,12 +84,12 @@ def test_divergence_agrees_with_transformers(bistable: Command, tiny: Path, tmp_
     report = bistable("scan", tiny, *QUICK, "--prompts", probes, "--device", device)
     ours = report["models"][0]["precisions"][0]["behaviour"]["probes"][-1]
     chat = StockChat(tiny)
-    answer = chat.encode(response)
+    answer = [*chat.encode(response), chat.stop]
     ids = torch.tensor([chat.prompt_ids(prompt) + answer[:-1]])
     with torch.no_grad():
         logits = (load_model(tiny, name)(ids, logits_to_keep=len(answer)).logits[0] for name in ("nf4", "fp32"))
         rounded, full = (values.float().log_softmax(1) for values in logits)
-    theirs = torch.nn.functional.kl_div(rounded, full, reduction="batchmean", log_target=True).item()
+    theirs = torch.nn.functional.kl_div(full, rounded, reduction="batchmean", log_target=True).item()
     assert (ours["prompt"], ours["own"]) == (prompt, pytest.approx(theirs, rel=0.05))
 
 

@@ -1,4 +1,5 @@
-// io_probe describe FILE | copy FILE FILE | reshard FOLDER FOLDER BYTES | locate MODEL | progress MILLISECONDS
+// io_probe describe FILE | copy FILE FILE | reshard FOLDER FOLDER BYTES | locate MODEL | list MODEL |
+// progress MILLISECONDS
 
 #include <chrono>
 #include <iostream>
@@ -53,6 +54,10 @@ Json run(const std::vector<std::string>& args) {
   if (command == "locate") {
     const ModelFolder folder = locate_model(args.at(1));
     return {{"path", folder.path.string()}, {"commit", folder.commit}};
+  }
+  if (command == "list") {
+    const FileList list = list_files(locate_model(args.at(1)));
+    return {{"names", list.names}, {"gap", list.gap}};
   }
   if (command == "copy") {
     copy_tensors(SafetensorsFile(args.at(1)), args.at(2));
