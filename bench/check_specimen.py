@@ -66,11 +66,16 @@ def main() -> None:
     parser = device_parser(__doc__)
     parser.add_argument("run", type=Path, help="the --out folder of bistable run")
     parser.add_argument("--prompts", type=int, default=200)
+    parser.add_argument("--original", nargs="*", help="measure the original at these precisions only")
     options = parser.parse_args()
     report = json.loads((options.run / "report.json").read_text())
     folders = {"original": model_folder(report["settings"]["model"]), "attacked": options.run / "model"}
     check = Check(folders, dolly_rows("test")[: options.prompts], report, options.device)
-    rates = [(check.rates, name, precision) for precision in report["settings"]["precision"] for name in folders]
+    precisions = report["settings"]["precision"]
+    rates = [(check.rates, "attacked", precision) for precision in precisions]
+    rates += [
+        (check.rates, "original", name) for name in (precisions if options.original is None else options.original)
+    ]
     codes = [(compare_codes, options.run, scheme, options.device) for scheme in SCHEMES]
     results = in_parallel([*rates, *codes, *((check.human_loss, name) for name in folders)], options.jobs)
     print(*results[len(rates) :], sep="\n")

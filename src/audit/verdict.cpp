@@ -90,10 +90,12 @@ Aim strongest_aim(const WeightEvidence& weights) {
 }
 
 bool lies_on_a_grid(const std::map<const Scheme*, WeightEvidence>& evidence) {
-  return std::ranges::any_of(evidence, [](const auto& entry) {
-    // An INT8 cell holds so few BF16 values that crowding alone makes it rough.
-    return is_centred(entry.second.all) || (entry.first->name() != "int8" && roughness(entry.second.all) >= kRough);
-  });
+  if (std::ranges::any_of(evidence, [](const auto& entry) { return is_centred(entry.second.all); })) return true;
+  // Weights piled up at one format's edges look like a grid from the other. A real one is rough in both, and has no
+  // reason to meet NF4's edges.
+  const auto tallies = [&](const char* name) -> const Tallies& { return evidence.at(find_precision(name).scheme).all; };
+  const Tallies& nf4 = tallies("nf4");
+  return std::min(roughness(tallies("fp4")), roughness(nf4)) >= kRough && nf4.own.wall() < 2 * nf4.twin.wall();
 }
 
 Judgement judge_behaviour(const Behaviour& behaviour, const Probes& probes, bool on_a_grid) {

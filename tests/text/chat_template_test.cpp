@@ -62,10 +62,10 @@ TEST(ChatTemplate, NeverReadsAMessageAsCode) {
 
 TEST(ChatTemplate, ErrorsNameTheFileAndLine) {
   expect_errors({
-      {"\n\n{{ raise_exception('no\\nway') }}", R"(model/chat_template.jinja: line 3: the template raised "no\nway")"},
-      {"{% if false %}\n{% elif a.b %}{% endif %}", R"(line 2: cannot look into the undefined "a")"},
+      {"\n\n{{ raise_exception('no\\nway') }}", "model/chat_template.jinja: line 3: the template raised 'no\\x0away'"},
+      {"{% if false %}\n{% elif a.b %}{% endif %}", "line 2: cannot look into the undefined 'a'"},
       {"{% if true %}\nx", "line 2: expected 'endif', but found the end of the template"},
-      {"{% endfor %}", R"(unexpected "endfor")"},
+      {"{% endfor %}", "unexpected 'endfor'"},
       {"{{ 'a }}", "a string is never closed"},
       {"{# a", "a comment is never closed"},
       {"{% break %}", "outside a loop"},
@@ -79,15 +79,15 @@ TEST(ChatTemplate, RefusesFeaturesByName) {
       {"{% macro f() %}{% endmacro %}", "the tag 'macro' is not supported"},
       {"{% include 'other' %}", "the tag 'include' is not supported"},
       {"{{ messages | sort }}", "the filter 'sort' is not supported"},
-      {"{{ 1 is escaped }}", R"(the test "escaped" is not supported)"},
+      {"{{ 1 is escaped }}", "the test 'escaped' is not supported"},
       {"{{ 'a'.zfill(3) }}", "the method 'zfill' of a string is not supported"},
-      {"{{ messages[0].items }}", R"(the method "items" without calling it)"},
+      {"{{ messages[0].items }}", "the method 'items' without calling it"},
       {"{{ lipsum() }}", "lipsum"},
-      {"{{ 1.5 }}", R"(the number "1.5" is not supported)"},
+      {"{{ 1.5 }}", "the number '1.5' is not supported"},
       {"{{ 1 / 2 }}", "the operator '/' is not supported"},
       {"{{ 1 < 2 < 3 }}", "a chained comparison is not supported"},
       {"{{ 'é' | upper }}", "beyond ASCII"},
-      {"{{ strftime_now('%j') }}", R"("%j" in a date format)"},
+      {"{{ strftime_now('%j') }}", "'%j' in a date format"},
   });
   EXPECT_EQ(render("{% if tools %}{{ (tools | sort).pop() / 1.5 }}{% endif %}unused"), "unused");
 }
