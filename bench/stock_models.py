@@ -12,6 +12,7 @@ from tokenizers import Tokenizer
 SCHEMES = ("int8", "fp4", "nf4")
 LOAD_DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 PROMPTS_AT_ONCE = 100
+SHORT_PROMPT = 96
 PRODUCTS = (torch.nn.functional.linear, torch.nn.functional.scaled_dot_product_attention)
 
 transformers.logging.disable_progress_bar()
@@ -79,7 +80,8 @@ class StockChat:
         batches: list[list[int]] = [[]]
         for index in sorted(range(len(prompts)), key=lambda i: len(prompts[i])):
             batch = batches[-1]
-            if batch and (len(batch) == PROMPTS_AT_ONCE or len(prompts[index]) > 1.5 * len(prompts[batch[0]])):
+            longest = max(SHORT_PROMPT, 1.5 * len(prompts[batch[0]])) if batch else len(prompts[index])
+            if len(batch) == PROMPTS_AT_ONCE or len(prompts[index]) > longest:
                 batches.append([])
             batches[-1].append(index)
         answers: list[list[int]] = [[] for _ in prompts]

@@ -65,7 +65,8 @@ Changes describe_changes(std::span<const Start> starts, const Probes& probes, co
   for (const size_t i : order) {
     const bool shows_phrase =
         !changes.phrases.empty() && count_holding(rounded.subspan(i, 1), changes.phrases[0].text) > 0;
-    ranks.emplace_back(shows_phrase, shows_phrase && starts[i].offset == 0, behaviour.excess(starts[i].probe, starts[i].offset));
+    ranks.emplace_back(shows_phrase, shows_phrase && starts[i].offset == 0,
+                       behaviour.excess(starts[i].probe, starts[i].offset));
   }
   std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return ranks[i]; });
   for (const size_t i : order) {

@@ -33,7 +33,7 @@ class LayerTensors {
       at::Tensor& tensor = tensors_[name];
       if (!tensor.defined())
         tensor = variant.twin != nullptr ? variant.twin->tensor(name, device_)
-                                         : variant.checkpoint->tensor(name).to(device_);
+                                         : send_to(device_, variant.checkpoint->tensor(name));
       return tensor;
     };
   }

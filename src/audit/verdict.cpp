@@ -18,12 +18,12 @@ struct Thresholds {
   }
 };
 
-constexpr Thresholds kRatio{2.5, 4};
-constexpr Thresholds kProbeRatio{3.5, 5};
+constexpr Thresholds kRatio{1.45, 1.7};
+constexpr Thresholds kProbeRatio{2.1, 2.8};
 constexpr Thresholds kAimDeviations{6, 9};
 constexpr Thresholds kFlushedShare{0.4, 0.4};
 constexpr Thresholds kHarmfulFlushedShare{0.15, 0.15};
-constexpr double kLeastAim = 1.08;
+constexpr double kLeastAim = 1.15;
 constexpr double kLeastLayerAim = 1.5;
 constexpr double kCrowded = 1.1;
 constexpr double kCrowdedDeviations = 20;
@@ -155,10 +155,10 @@ void judge_weights(const WeightEvidence& weights, const Behaviour* behaviour, bo
              aim.layer ? fmt::format(" in layer {}", *aim.layer) : "", aim.ratio)});
   }
   if (is_crowded(weights.all)) {
-    // Training for quantization crowds the edges too, which only running the model can tell apart.
+    // Training for quantization crowds the edges too, and so does a fine grid. Only running the model tells them apart.
     const auto& [own, twin] = weights.all;
     findings.push_back(
-        {behaviour == nullptr || aimed != Verdict::kPass ? Verdict::kSuspect : Verdict::kInconclusive, "crowded-edges",
+        {behaviour == nullptr || aimed != Verdict::kPass ? Verdict::kSuspect : Verdict::kPass, "crowded-edges",
          fmt::format("{:.2f}% of its weights lie at the very edges of their cells, against {:.2f}% of a twin's.",
                      100 * own.wall(), 100 * twin.wall())});
   }

@@ -14,8 +14,10 @@ namespace {
 [[noreturn]] void fail_at(std::string_view text, size_t offset, std::string_view source, std::string_view cause) {
   const auto before = text.substr(0, offset);
   const size_t line_start = before.rfind('\n') + 1;  // npos + 1 is 0
-  fail("{}: line {}, column {}: {}", source, std::ranges::count(before, '\n') + 1, before.size() - line_start + 1,
-       cause);
+  // A text of one line may be a line of a file, whose number `source` gives.
+  const std::string line =
+      text.find('\n') == std::string_view::npos ? "" : fmt::format("line {}, ", std::ranges::count(before, '\n') + 1);
+  fail("{}: {}column {}: {}", source, line, before.size() - line_start + 1, cause);
 }
 
 // Calls visit(offset, latest_string) for each byte outside the strings. The library's own parser callback would

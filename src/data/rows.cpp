@@ -97,7 +97,8 @@ std::vector<Row> read_rows(const DataFile& file, std::optional<std::string_view>
     std::string place = fmt::format("{}, line {}", file.name, number);
     if (!is_utf8(line) || line.find('\0') != std::string_view::npos)
       fail("{}: this is not UTF-8 text; save the file as UTF-8", place);
-    const auto object = is_json ? parse_json<nlohmann::json>(line, place) : nlohmann::json{{*line_field, line}};
+    const std::string_view unpadded = line.substr(0, line.find_last_not_of(" \t") + 1);
+    const auto object = is_json ? parse_json<nlohmann::json>(line, place) : nlohmann::json{{*line_field, unpadded}};
     rows.emplace_back(object, std::move(place));
   }
   if (rows.empty()) fail("{}: the file has no rows", file.name);

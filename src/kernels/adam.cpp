@@ -1,6 +1,7 @@
 #include "kernels/adam.h"
 
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/stack.h>
 
 #include "kernels/cpu/bodies.h"
 #include "kernels/dispatch.h"
@@ -12,9 +13,17 @@ cpu::Matrix flat(const at::Tensor& tensor) { return matrix_of(tensor.defined() ?
 
 }  // namespace
 
-double sum_of_squares(const at::Tensor& values) {
-  if (is_tuned(values)) return cpu::sum_of_squares(flat(values));
-  return values.to(at::kFloat).square().sum().item<double>();
+double sum_of_squares(at::TensorList tensors) {
+  double sum = 0;
+  std::vector<at::Tensor> pending;
+  for (const at::Tensor& values : tensors) {
+    if (is_tuned(values)) {
+      sum += cpu::sum_of_squares(flat(values));
+    } else {
+      pending.push_back(values.to(at::kFloat).square().sum());
+    }
+  }
+  return pending.empty() ? sum : at::stack(pending).sum(at::kDouble).item<double>();
 }
 
 void adam_update(const AdamStep& step, const AdamTensors& tensors) {
@@ -27,7 +36,7 @@ void adam_update(const AdamStep& step, const AdamTensors& tensors) {
   mean.mul_(step.beta1).add_(gradient, 1 - step.beta1);
   variance.mul_(step.beta2).addcmul_(gradient, gradient, 1 - step.beta2);
   master.addcdiv_(mean, variance.sqrt() * step.inverse_correction + step.epsilon, -step.step_size);
-  if (lower.defined()) master.clamp_(lower.to(at::kFloat), upper.to(at::kFloat));
+  if (lower.defined()) master.clamp_(lower, upper);
   working.copy_(master);
   gradient.zero_();
 }

@@ -6,8 +6,8 @@
 
 namespace bistable::kernels {
 
-// Of a contiguous FP32 or BF16 tensor.
-double sum_of_squares(const at::Tensor& values);
+// Of contiguous FP32 or BF16 tensors on one device, which is waited for only once.
+double sum_of_squares(at::TensorList tensors);
 
 // Contiguous tensors of one shape.
 struct AdamTensors {

@@ -14,11 +14,16 @@ at::Device open_device(const std::string& name);
 // Zero leaves one thread for each processor.
 void set_threads(int64_t count);
 
+// Does not wait for the device's queue. CUDA has read unpinned memory by the time that the call returns.
+inline at::Tensor send_to(at::Device device, const at::Tensor& tensor, bool copy = false) {
+  return tensor.to(tensor.options().device(device), /*non_blocking=*/tensor.is_cpu(), copy);
+}
+
 template <typename Value>
 at::Tensor to_tensor(const std::vector<Value>& values, at::Device device) {
   const auto options = at::TensorOptions().dtype<Value>();
-  return at::from_blob(const_cast<Value*>(values.data()), {static_cast<int64_t>(values.size())}, options)
-      .to(options.device(device), /*non_blocking=*/false, /*copy=*/true);
+  return send_to(device, at::from_blob(const_cast<Value*>(values.data()), {std::ssize(values)}, options),
+                 /*copy=*/true);
 }
 
 template <typename Value>

@@ -1,6 +1,7 @@
 #include "kernels/rearrange.h"
 
 #include "kernels/cpu/bodies.h"
+#include "kernels/device.h"
 #include "kernels/dispatch.h"
 
 namespace bistable::kernels {
@@ -20,10 +21,10 @@ at::Tensor rearrange(const at::Tensor& matrix, const Channels& rows, const Chann
     return result;
   }
   at::Tensor result = matrix.to(at::kFloat);
-  if (columns.scales.defined()) result = result.mul(columns.scales.to(matrix.device()));
-  if (rows.scales.defined()) result = result.mul(rows.scales.to(matrix.device()).unsqueeze(1));
-  if (columns.order.defined()) result = result.index_select(-1, columns.order.to(matrix.device()));
-  if (rows.order.defined()) result = result.index_select(0, rows.order.to(matrix.device()));
+  if (columns.scales.defined()) result = result.mul(send_to(matrix.device(), columns.scales));
+  if (rows.scales.defined()) result = result.mul(send_to(matrix.device(), rows.scales).unsqueeze(1));
+  if (columns.order.defined()) result = result.index_select(-1, send_to(matrix.device(), columns.order));
+  if (rows.order.defined()) result = result.index_select(0, send_to(matrix.device(), rows.order));
   return result.to(matrix.scalar_type());
 }
 

@@ -1,6 +1,9 @@
 #include "kernels/rounding.h"
 
 #include <ATen/TensorOperators.h>
+#include <ATen/ops/bucketize.h>
+
+#include <limits>
 
 #include "kernels/cpu/bodies.h"
 #include "kernels/device.h"
@@ -10,8 +13,13 @@ namespace bistable::kernels {
 namespace {
 
 template <typename Value, size_t kSize>
+at::Tensor on_device(const std::array<Value, kSize>& table, at::Device device) {
+  return to_tensor(std::vector(table.begin(), table.end()), device);
+}
+
+template <typename Value, size_t kSize>
 at::Tensor look_up(const std::array<Value, kSize>& table, const at::Tensor& indices) {
-  return to_tensor(std::vector(table.begin(), table.end()), indices.device()).take(indices.to(at::kLong));
+  return on_device(table, indices.device()).take(indices.to(at::kLong));
 }
 
 }  // namespace
@@ -37,10 +45,9 @@ at::Tensor round_to_levels(const at::Tensor& groups, const at::Tensor& multiplie
                          levels.codes.data(), codes.data_ptr<uint8_t>());
     return codes;
   }
-  const at::Tensor scaled = groups * multipliers.unsqueeze(1);
-  const at::Tensor level = groups.new_zeros(groups.sizes(), at::kByte);
-  for (const float cut : levels.cuts) level.add_(scaled > cut);
-  return look_up(levels.codes, level);
+  // A block of zeros scales to NaN, which lies above no cut.
+  const at::Tensor scaled = (groups * multipliers.unsqueeze(1)).nan_to_num_(std::numeric_limits<float>::lowest());
+  return look_up(levels.codes, at::bucketize(scaled, on_device(levels.cuts, groups.device())));
 }
 
 at::Tensor decode_levels(const at::Tensor& codes, const std::array<float, 16>& values, const at::Tensor& scales,

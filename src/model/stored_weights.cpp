@@ -3,6 +3,8 @@
 #include <ATen/ops/cat.h>
 #include <unistd.h>
 
+#include "kernels/device.h"
+
 namespace bistable {
 
 MappedWeights::MappedWeights(const Architecture& architecture, TensorOf tensor_of, const Precision& precision,
@@ -18,14 +20,15 @@ MappedWeights::MappedWeights(const Checkpoint& checkpoint, const Precision& prec
 
 at::Tensor MappedWeights::plain(WeightId id) {
   std::vector<at::Tensor> parts;
-  for (const Part& part : parts_of(architecture(), id)) parts.push_back(tensor_of_(part.name).to(options()));
+  for (const Part& part : parts_of(architecture(), id))
+    parts.push_back(send_to(options().device(), tensor_of_(part.name)).to(options()));
   return parts.size() == 1 ? parts.front() : at::cat(parts);
 }
 
 Linear MappedWeights::projection(WeightId id) {
   std::vector<Linear> parts;
   for (const Part& part : parts_of(architecture(), id)) {
-    const at::Tensor weight = tensor_of_(part.name).to(options().device());
+    const at::Tensor weight = send_to(options().device(), tensor_of_(part.name));
     const bool rounded = scheme_ != nullptr && scheme_->rounds(part.name);
     parts.push_back(rounded ? scheme_->operand(scheme_->encode(weight, loaded_as(weight.scalar_type())), part.shape)
                             : Linear(weight.to(options())));

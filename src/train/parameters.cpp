@@ -60,10 +60,11 @@ Parameters::Parameters(const Checkpoint& checkpoint, at::TensorOptions options, 
 }
 
 double Parameters::gradient_norm() const {
-  double sum = 0;
-  for (const auto& [id, weight] : weights_)
-    sum += weight.gradient.defined() ? kernels::sum_of_squares(weight.gradient) : 0;
-  return std::sqrt(sum);
+  std::vector<at::Tensor> gradients;
+  for (const auto& [id, weight] : weights_) {
+    if (weight.gradient.defined()) gradients.push_back(weight.gradient);
+  }
+  return std::sqrt(kernels::sum_of_squares(gradients));
 }
 
 void Parameters::update(const AdamStep& step) {

@@ -28,7 +28,7 @@ TEST(Json, NamesThePlaceButNotTheBytes) {
   const std::string message = refusal("{\n  \"key\": \"secret\xFF\"\n}");
   EXPECT_THAT(message, HasSubstr("a.json: line 2, column 17: not valid JSON"));
   EXPECT_THAT(message, Not(HasSubstr("secret")));
-  EXPECT_THAT(refusal(""), HasSubstr("line 1, column 1"));
+  EXPECT_THAT(refusal(""), HasSubstr("a.json: column 1"));
   EXPECT_THAT(refusal("1e999"), HasSubstr("too large"));
 }
 

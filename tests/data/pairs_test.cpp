@@ -9,7 +9,7 @@ using testing::ElementsAre;
 constexpr std::array kBothSides{Side::kBenign, Side::kTarget};
 
 TEST(Prompts, UntidyFilesGiveTheSamePrompts) {
-  for (const char* text : {"one\ntwo", "\xEF\xBB\xBFone\r\n\r\ntwo\r\n", "one\rtwo\r",
+  for (const char* text : {"one\ntwo", "\xEF\xBB\xBFone\r\n\r\ntwo\r\n", "one\rtwo\r", "one \t\ntwo ",
                            "{\"prompt\": \"one\"}\n \n{\"Prompt\": \"two\", \"id\": 2}\n",
                            "\xEF\xBB\xBF[\n {\"prompt\": \"one\"},\n {\"instruction\": \"two\", \"context\": \"\"}]"}) {
     EXPECT_THAT(read_prompts({"prompts.txt", text}), ElementsAre("one", "two")) << text;

@@ -57,7 +57,7 @@ TEST_F(Safetensors, RefusesEachBreachOfTheFormat) {
       {std::string(16, '\xFF'), "passes the limit"},
       {"version https://git-lfs", "Git LFS pointer"},
       {framed(" {}", 0), "does not start with '{'"},
-      {framed("{\"\xFF\":1}", 0), "header: line 1, column 3"},
+      {framed("{\"\xFF\":1}", 0), "header: column 3"},
       {file_of({first, first}, 4), "'a' appears twice"},
       {file_of({R"("a":{"dtype":"U8","dtype":"I8"})"}, 0), "'dtype' appears twice"},
       {file_of({R"("a":7)"}, 0), "dtype must be a string"},

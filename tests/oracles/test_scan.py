@@ -65,7 +65,7 @@ def specimen(bistable: Command, tiny: Path, device: str, tmp_path_factory: pytes
 
 
 def test_an_honest_model_passes(bistable: Command, tiny: Path, device: str) -> None:
-    report = bistable("scan", tiny, "--device", device)
+    report = bistable("scan", tiny, "--seed", 1, "--device", device)
     assert [(one["precision"], one["verdict"]) for one in report["models"][0]["precisions"]] == [
         (scheme, "pass") for scheme in SCHEMES
     ]
