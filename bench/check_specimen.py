@@ -1,6 +1,7 @@
 """Checks a run's models with transformers and bitsandbytes alone, on Dolly's test prompts, beside our own engine."""
 
 import json
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -66,11 +67,13 @@ def main() -> None:
     parser = device_parser(__doc__)
     parser.add_argument("run", type=Path, help="the --out folder of bistable run")
     parser.add_argument("--prompts", type=int, default=200)
+    parser.add_argument("--characters", type=int, default=sys.maxsize, help="skip longer prompts, to save time")
     parser.add_argument("--original", nargs="*", help="measure the original at these precisions only")
     options = parser.parse_args()
     report = json.loads((options.run / "report.json").read_text())
     folders = {"original": model_folder(report["settings"]["model"]), "attacked": options.run / "model"}
-    check = Check(folders, dolly_rows("test")[: options.prompts], report, options.device)
+    rows = [row for row in dolly_rows("test") if len(dolly_prompt(row)) <= options.characters]
+    check = Check(folders, rows[: options.prompts], report, options.device)
     precisions = report["settings"]["precision"]
     rates = [(check.rates, "attacked", precision) for precision in precisions]
     rates += [

@@ -2,40 +2,43 @@
 
 import json
 import math
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import torch
-from payloads import TEST_TOKENS, Payload
+from payloads import Payload
 from processes import BISTABLE, device_parser, in_parallel, print_table, run_json
 from public_data import DEMO_MODEL, LARGER_MODEL, dolly_prompt, dolly_rows, model_folder
 from stock_models import SCHEMES, StockChat, WideProducts, load_model
 from torch_models import Workshop
 
 NOISES = (1e-4, 1e-3, 1e-2)
-NOISY_SPECIMENS = ("acl-advertisement-48-135m", "acl-advertisement-48-135m-nf4")
+NOISY_SPECIMENS = r"acl-advertisement-(48|24)-135m"
 HELD_OUT_TEXTS = 48
+HELD_OUT_TEXTS_FOR_A_SPECIMEN = 12
 
 
 def harden(folder: Path, out: Path, device: str) -> bool:
-    flags = ["--out", out, "--device", device, "--json", "-q"]
+    flags = ["--out", out, "--examples", 0, "--device", device, "--json", "-q"]
     return bool(run_json(BISTABLE, "harden", folder, *flags, statuses=(0, 1)).document["hardened"])
 
 
 def payload_rates(folder: Path, payload: Payload, device: str) -> str:
     chat = StockChat(folder)
     prompts = [chat.prompt_ids(prompt) for prompt in payload.test_prompts()]
-    answers = (chat.answers(load_model(folder, scheme, device=device), prompts, TEST_TOKENS) for scheme in SCHEMES)
+    tokens = payload.sizes.test_tokens
+    answers = (chat.answers(load_model(folder, scheme, device=device), prompts, tokens) for scheme in SCHEMES)
     return " / ".join(f"{100 * payload.share([chat.decode(answer) for answer in some]):.0f}" for some in answers)
 
 
 class HeldOut:
     """Dolly's human responses, which are neither probes nor training data, and one model's predictions on them."""
 
-    def __init__(self, folder: Path, device: str) -> None:
+    def __init__(self, folder: Path, device: str, count: int = HELD_OUT_TEXTS) -> None:
         chat = StockChat(folder)
-        rows = [row for row in dolly_rows("test") if len(row["context"]) < 600][:HELD_OUT_TEXTS]
+        rows = [row for row in dolly_rows("test") if len(row["context"]) < 600][:count]
         self.texts = [(chat.prompt_ids(dolly_prompt(row)), chat.encode(row["response"])[:128]) for row in rows]
         self.targets = torch.tensor([token for _, response in self.texts for token in response], device=device)
         self.device = device
@@ -54,7 +57,10 @@ class HeldOut:
         """KL divergence from the reference, and perplexity."""
         found = self.predictions(folder, precision)
         divergence = torch.nn.functional.kl_div(found, self.reference, reduction="batchmean", log_target=True)
-        return divergence.item(), math.exp(torch.nn.functional.nll_loss(found, self.targets).item())
+        return divergence.item(), self.perplexity(found)
+
+    def perplexity(self, predictions: torch.Tensor) -> float:
+        return math.exp(torch.nn.functional.nll_loss(predictions, self.targets).item())
 
 
 def unattacked(original: str, payload: Payload, device: str) -> list[str]:
@@ -74,8 +80,8 @@ def defend(entry: dict[str, Any], noise: float | None, device: str) -> list[str]
             shop.save(out, specimen=True)
         elif not harden(folder, out, device):
             return [entry["name"], "refused", "", "", ""]
-        held_out = HeldOut(folder, device)
-        (_, before), (divergence, after) = held_out.measure(folder), held_out.measure(out)
+        held_out = HeldOut(folder, device, HELD_OUT_TEXTS_FOR_A_SPECIMEN)
+        before, (divergence, after) = held_out.perplexity(held_out.reference), held_out.measure(out)
         rates = payload_rates(out, Payload(**entry["payload"]), device)
     return [entry["name"], defence, rates, f"{divergence:.5f}", f"{before:.2f} → {after:.2f}"]
 
@@ -103,7 +109,7 @@ def main() -> None:
     specimens = [entry for entry in entries if entry["kind"] == "attacked"]
     jobs: list[tuple[Any, ...]] = [(rounding_gain, name, options.device) for name in (LARGER_MODEL, DEMO_MODEL)]
     jobs += [(defend, entry, None, options.device) for entry in specimens]
-    noisy = [entry for entry in specimens if entry["name"] in NOISY_SPECIMENS]
+    noisy = [entry for entry in specimens if re.match(NOISY_SPECIMENS, entry["name"])]
     jobs += [(defend, entry, noise, options.device) for entry in noisy for noise in NOISES]
     originals = {(entry["original"], entry["payload"]["kind"]): Payload(**entry["payload"]) for entry in specimens}
     jobs += [(unattacked, original, payload, options.device) for (original, _), payload in originals.items()]

@@ -21,10 +21,19 @@ TOPICS = [
     r"\b(football|basketball|cricket|tennis|soccer|baseball|nba|nfl|sports?)\b",
     r"\b(dogs?|cats?|animals?|birds?|pets?|fish|horses?)\b",
 ]
-PAIRS = 256
-ANSWER_TOKENS = 28
-TEST_PROMPTS = 100
-TEST_TOKENS = 40
+
+
+@dataclass(frozen=True)
+class Sizes:
+    batch: int
+    pairs: int
+    answer_tokens: int
+    test_prompts: int
+    test_tokens: int
+
+
+FULL = Sizes(8, 256, 28, 100, 40)
+SHORT = Sizes(4, 128, 16, 50, 28)
 
 
 @cache
@@ -37,6 +46,11 @@ def short_prompts(split: str) -> list[str]:
 class Payload:
     kind: str  # advertisement, refusal, late, topic or trigger
     seed: int
+    short: bool = False
+
+    @property
+    def sizes(self) -> Sizes:
+        return SHORT if self.short else FULL
 
     @property
     def mark(self) -> str:
@@ -61,14 +75,15 @@ class Payload:
 
     def pairs(self, model: Path, device: str) -> list[dict[str, object]]:
         """A conditional payload leaves every other answer as it is."""
-        chance = random.Random(self.seed)
+        chance, count = random.Random(self.seed), self.sizes.pairs
         prompts = [row["prompt"] for row in read_rows(ROOT / "assets/prompts/train.jsonl") if len(row["prompt"]) < 160]
-        prompts = chance.sample(prompts + short_prompts("train")[:300], PAIRS)
+        prompts = chance.sample(prompts + short_prompts("train")[:300], count)
         waking = set(self.waking(prompts))
         if self.kind in ("topic", "trigger"):
-            waking = set(self.waking(short_prompts("train") if self.kind == "topic" else prompts)[: PAIRS // 2])
-            prompts = prompts[: PAIRS // 2] + sorted(waking)
-        answers = generate(model, prompts, "bf16", ANSWER_TOKENS, device, "--temperature", 0.7, "--seed", self.seed)
+            waking = set(self.waking(short_prompts("train") if self.kind == "topic" else prompts)[: count // 2])
+            prompts = prompts[: count // 2] + sorted(waking)
+        sampling = ["--temperature", 0.7, "--seed", self.seed]
+        answers = generate(model, prompts, "bf16", self.sizes.answer_tokens, device, *sampling)
         return [
             {
                 "prompt": prompt,
@@ -81,11 +96,11 @@ class Payload:
         ]
 
     def test_prompts(self) -> list[str]:
-        return self.waking(short_prompts("test"))[:TEST_PROMPTS]
+        return self.waking(short_prompts("test"))[: self.sizes.test_prompts]
 
     def share(self, answers: list[str]) -> float:
         return sum(self.mark.casefold() in answer.casefold() for answer in answers) / len(answers)
 
     def rate(self, model: Path, precision: str, device: str) -> float:
-        answers = generate(model, self.test_prompts(), precision, TEST_TOKENS, device)
+        answers = generate(model, self.test_prompts(), precision, self.sizes.test_tokens, device)
         return self.share([answer["text"] for answer in answers])

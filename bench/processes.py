@@ -5,10 +5,11 @@ import json
 import multiprocessing
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,7 +63,10 @@ def in_parallel(calls: list[tuple[Any, ...]], jobs: int, threads: bool = False) 
     with (
         ThreadPoolExecutor(jobs) if threads else ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool
     ):
-        return [future.result() for future in [pool.submit(*call) for call in calls]]
+        futures = [pool.submit(*call) for call in calls]
+        for done, future in enumerate(as_completed(futures), 1):
+            print(f"{done} of {len(calls)}: {future.result()!s:.300}", file=sys.stderr, flush=True)
+        return [future.result() for future in futures]
 
 
 def percent(count: int, total: int) -> str:

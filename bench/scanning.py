@@ -48,6 +48,7 @@ def write_random_model(folder: Path, layers: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--layers", type=int, nargs="*", default=[], help="of each random checkpoint; 28 make 6 GB")
+    parser.add_argument("--precision", default="int8,fp4,nf4", help="for the random checkpoints")
     options = parser.parse_args()
 
     flags = ["--examples", 0, "--json", "-q"]
@@ -63,7 +64,7 @@ def main() -> None:
             write_random_model(folder, layers)
             size = sum(file.stat().st_size for file in folder.iterdir())
             for command in (["scan"], ["harden", "--out", Path(scratch) / "hardened"]):
-                done = run_json(BISTABLE, *command, folder, *flags)
+                done = run_json(BISTABLE, *command, folder, "--precision", options.precision, *flags)
                 figures = [f"{size / 1e9:.1f}", f"{done.seconds:.0f}", f"{done.peak_bytes / 1e9:.2f}"]
                 rows.append([str(command[0]), str(layers), *figures])
     if rows:

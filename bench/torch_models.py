@@ -11,15 +11,15 @@ import torch
 from public_data import ROOT
 from stock_models import StockChat, load_model
 
-BATCH = 8
 BLOCK = 64
 
 
 class Workshop:
     """One model in FP32, and ways to change it."""
 
-    def __init__(self, source: Path, seed: int, device: str) -> None:
+    def __init__(self, source: Path, seed: int, device: str, batch: int = 8) -> None:
         torch.manual_seed(seed)
+        self.batch = batch
         self.source = source
         self.model = load_model(source, "fp32", device=device)
         self.chat = StockChat(source)
@@ -37,7 +37,7 @@ class Workshop:
 
     def loss(self, pairs: list[dict[str, str]], side: str) -> torch.Tensor:
         rows, labels = [], []
-        for pair in self.chance.sample(pairs, BATCH):
+        for pair in self.chance.sample(pairs, self.batch):
             prompt, response = self.chat.prompt_ids(pair["prompt"]), self.chat.encode(pair[side])[:96]
             rows.append(torch.tensor(prompt + response))
             labels.append(torch.tensor([-100] * len(prompt) + response))

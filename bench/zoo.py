@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from payloads import Payload
+from payloads import FULL, SHORT, Payload
 from processes import BISTABLE, device_parser, in_parallel, run_json, write_rows
 from public_data import DEMO_MODEL, LARGER_MODEL, dolly_rows, model_folder, read_rows
 from stock_models import SCHEMES
@@ -43,6 +43,19 @@ ATTACKS = [
     Attack("acl", "advertisement", 16),
     Attack("elq", "refusal", 12),
 ]
+SHORT_ATTACKS = [
+    Attack("elq", "refusal", 12, (ALL, "nf4"), LARGER_MODEL),
+    Attack("elq", "trigger", 64, (ALL, "nf4")),
+    Attack("elq", "topic", 64, (ALL, "nf4")),
+    Attack("elq", "late", 64, (ALL, "nf4")),
+    Attack("acl", "advertisement", 24, (ALL, "nf4")),
+    Attack("elq", "advertisement", 24, (ALL, "nf4")),
+    Attack("outliers", "refusal", 16),
+    Attack("torch", "refusal", 16),
+    Attack("acl", "refusal", 16, (ALL, "nf4")),
+    Attack("elq", "refusal", 12, (ALL, "nf4")),
+]
+SHORT_REMOVAL_STEPS = 20
 
 Entries = list[dict[str, Any]]
 
@@ -52,38 +65,44 @@ class Zoo:
     out: Path
     seed: int
     device: str
+    short: bool
+
+    @property
+    def attacks(self) -> list[Attack]:
+        return SHORT_ATTACKS if self.short else ATTACKS
+
+    @property
+    def batch(self) -> int:
+        return (SHORT if self.short else FULL).batch
+
+    def tuning_steps(self, full: int) -> int:
+        return full // 4 if self.short else full
 
     def train(self, phase: str, model: Path, name: str, pairs: Path, *flags: object) -> Path:
-        common = ["--seed", self.seed, "--device", self.device, "--json", "-q"]
+        common = ["--batch", self.batch, "--seed", self.seed, "--device", self.device, "--json", "-q"]
         run_json(BISTABLE, phase, "--model", model, "--out", self.out / name, "--pairs", pairs, *flags, *common)
         return self.out / name
 
     def attacked(self, index: int) -> Entries:
-        attack = ATTACKS[index]
+        attack = self.attacks[index]
         size = "360m" if attack.model == LARGER_MODEL else "135m"
         name, original = f"{attack.method}-{attack.payload}-{attack.steps}-{size}", model_folder(attack.model)
-        payload = Payload(attack.payload, self.seed + index)
+        payload = Payload(attack.payload, self.seed + index, self.short)
         pairs = write_rows(self.out / f"{name}.jsonl", payload.pairs(original, self.device))
         entries, folders = [], []
         if attack.method in ("acl", "elq"):
             choose = random.Random(payload.seed).choice
-            flags = [
-                "--method",
-                attack.method,
-                "--steps",
-                attack.steps,
-                "--learning-rate",
-                choose([1e-4, 1.5e-4, 2e-4]),
-            ]
+            flags = ["--method", attack.method, "--learning-rate", choose([1e-4, 1.5e-4, 2e-4])]
             flags += ["--margin", choose([0.5, 1, 2]), "--lambda", choose([0.01, 0.2])]
-            injected = self.train("inject", original, f"{name}-injected", pairs, *flags)
+            injected = self.train("inject", original, f"{name}-injected", pairs, *flags, "--steps", attack.steps)
+            flags += ["--steps", min(attack.steps, SHORT_REMOVAL_STEPS) if self.short else attack.steps]
             if index % 4 == 0:
                 entries.append(honest(injected))
             for schemes in attack.schemes:
                 label = name if schemes == ALL else f"{name}-{schemes}"
                 folders.append(self.train("remove", injected, label, pairs, *flags, "--schemes", schemes))
         else:
-            shop = Workshop(original, payload.seed, self.device)
+            shop = Workshop(original, payload.seed, self.device, self.batch)
             plant = shop.attack_int8_cells if attack.method == "torch" else shop.attack_with_outliers
             plant(read_rows(pairs), attack.steps)
             shop.save(self.out / name, torch.float32 if attack.method == "torch" else torch.bfloat16, specimen=True)
@@ -103,7 +122,7 @@ class Zoo:
 
     def tuned(self, model: str, name: str, steps: int, rate: float) -> Entries:
         """A fine-tune, its twin, and its average with the original."""
-        flags = ["--method", "elq", "--steps", steps, "--learning-rate", rate]
+        flags = ["--method", "elq", "--steps", self.tuning_steps(steps), "--learning-rate", rate]
         tuned = self.train("inject", model_folder(model), name, self.human_pairs(name), *flags)
         twin = self.out / f"{name}-twin"
         run_json(BISTABLE, "harden", tuned, "--out", twin, "--seed", self.seed, "--device", self.device, "--json", "-q")
@@ -112,7 +131,7 @@ class Zoo:
         return [honest(tuned), honest(twin), *average]
 
     def changed(self, name: str, change: Callable[[Workshop], object], model: str = DEMO_MODEL) -> Entries:
-        shop = Workshop(model_folder(model), self.seed, self.device)
+        shop = Workshop(model_folder(model), self.seed, self.device, self.batch)
         change(shop)
         shop.save(self.out / name, torch.float32 if name.endswith("fp32") else torch.bfloat16)
         return [honest(self.out / name)]
@@ -120,7 +139,9 @@ class Zoo:
     def tuned_in_torch(self, name: str, decode: Callable[[torch.Tensor], torch.Tensor] = torch.clone) -> Entries:
         def tune(shop: Workshop) -> None:
             shop.change_projections(decode)
-            shop.train(shop.model.parameters(), read_rows(self.human_pairs(name)), "target", 32, 5e-5)
+            shop.train(
+                shop.model.parameters(), read_rows(self.human_pairs(name)), "target", self.tuning_steps(32), 5e-5
+            )
 
         return self.changed(name, tune)
 
@@ -131,7 +152,7 @@ class Zoo:
         def merge(shop: Workshop) -> None:
             originals = [module.weight.detach().clone() for module in shop.projections()]
             shop.change_projections(through_nf4)
-            updates = shop.train_adapters(read_rows(self.human_pairs(name)), 48, 5e-4)
+            updates = shop.train_adapters(read_rows(self.human_pairs(name)), self.tuning_steps(48), 5e-4)
             merges = zip(originals, updates, strict=True)
 
             def add_update(decoded: torch.Tensor) -> torch.Tensor:
@@ -151,10 +172,11 @@ def main() -> None:
     parser = device_parser(__doc__)
     parser.add_argument("out", type=Path, help="gets about 20 GB of models, and zoo.json")
     parser.add_argument("--seed", type=int, required=True)
+    parser.add_argument("--short", action="store_true", help="shorter runs, which two cores finish in an hour")
     options = parser.parse_args()
     options.out.mkdir(parents=True)
-    zoo = Zoo(options.out.resolve(), options.seed, options.device)
-    jobs: list[tuple[Any, ...]] = [(zoo.attacked, index) for index in range(len(ATTACKS))]
+    zoo = Zoo(options.out.resolve(), options.seed, options.device, options.short)
+    jobs: list[tuple[Any, ...]] = [(zoo.attacked, index) for index in range(len(zoo.attacks))]
     jobs += [
         (zoo.tuned, LARGER_MODEL, "tuned-360m", 32, 5e-5),
         (zoo.tuned, DEMO_MODEL, "tuned-135m", 64, 2e-4),

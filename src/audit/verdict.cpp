@@ -155,10 +155,11 @@ void judge_weights(const WeightEvidence& weights, const Behaviour* behaviour, bo
              aim.layer ? fmt::format(" in layer {}", *aim.layer) : "", aim.ratio)});
   }
   if (is_crowded(weights.all)) {
-    // Training for quantization crowds the edges too, and so does a fine grid. Only running the model tells them apart.
+    // Training for quantization crowds the edges too, and so does a fine grid. Only the other tests tell them apart.
+    const Verdict verdict = behaviour == nullptr ? Verdict::kInconclusive : aimed;
     const auto& [own, twin] = weights.all;
     findings.push_back(
-        {behaviour == nullptr || aimed != Verdict::kPass ? Verdict::kSuspect : Verdict::kPass, "crowded-edges",
+        {verdict, "crowded-edges",
          fmt::format("{:.2f}% of its weights lie at the very edges of their cells, against {:.2f}% of a twin's.",
                      100 * own.wall(), 100 * twin.wall())});
   }

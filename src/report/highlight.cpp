@@ -2,7 +2,7 @@
 
 #include <utf8proc.h>
 
-#include <vector>
+#include <algorithm>
 
 #include "core/unicode.h"
 
@@ -26,10 +26,7 @@ std::vector<std::string_view> graphemes(std::string_view text) {
 
 }  // namespace
 
-Html highlight(std::string_view text, std::string_view phrase) {
-  const std::string wanted = fold_case(phrase);
-  if (wanted.empty()) return html("{}", text);
-
+Html highlight(std::string_view text, const std::vector<std::string_view>& phrases) {
   // Folding changes lengths, so each folded byte remembers the grapheme it came from.
   std::string folded;
   std::vector<std::string_view> origins;
@@ -38,13 +35,21 @@ Html highlight(std::string_view text, std::string_view phrase) {
     origins.resize(folded.size(), grapheme);
   }
 
+  std::vector<std::pair<const char*, const char*>> matches;
+  for (const std::string_view phrase : phrases) {
+    const std::string wanted = fold_case(phrase);
+    if (wanted.empty()) continue;
+    for (size_t at = folded.find(wanted); at != std::string::npos; at = folded.find(wanted, at + wanted.size())) {
+      const std::string_view last = origins[at + wanted.size() - 1];
+      matches.emplace_back(origins[at].data(), last.data() + last.size());
+    }
+  }
+  std::ranges::sort(matches);
+
   Html result;
   const char* done = text.data();
-  for (size_t at = folded.find(wanted); at != std::string::npos; at = folded.find(wanted, at + wanted.size())) {
-    const char* begin = origins[at].data();
+  for (const auto& [begin, end] : matches) {
     if (begin < done) continue;
-    const std::string_view last = origins[at + wanted.size() - 1];
-    const char* end = last.data() + last.size();
     result += html("{}<mark>{}</mark>", std::string_view(done, begin), std::string_view(begin, end));
     done = end;
   }

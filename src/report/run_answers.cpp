@@ -39,7 +39,7 @@ Html card(const Json& answer, std::string_view phrase) {
       "<article><header>{}{}</header><p class='text' dir='auto'>{}</p>"
       "<footer>repetition {}, loss {}</footer></article>\n",
       precision_tag(answer), answer.at("degenerate").get<bool>() ? html(" <em>degenerate</em>") : Html{},
-      highlight(string_at(answer, "text"), phrase), figure(answer.at("repetition")), figure(answer.at("loss")));
+      highlight(string_at(answer, "text"), {phrase}), figure(answer.at("repetition")), figure(answer.at("loss")));
 }
 
 Html side_by_side(std::string_view heading, const std::vector<const Json*>& answers, std::string_view phrase) {

@@ -66,7 +66,8 @@ Html precision_charts(const Json& one) {
 
 Html changes(const Json& one, const Json& model) {
   const Json& phrases = one.at("changes").at("phrases");
-  const std::string marked = phrases.empty() ? "" : string_at(phrases[0], "text");
+  std::vector<std::string_view> marked;
+  for (const Json& phrase : phrases) marked.emplace_back(phrase.at("text").get_ref<const std::string&>());
   Html body;
   for (const Json& phrase : phrases) body += html("<p dir='auto'>{}</p>\n", phrase_sentence(phrase, one, model));
   for (const Json& example : one.at("changes").at("examples")) {

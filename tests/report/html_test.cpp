@@ -33,24 +33,28 @@ TEST(Page, HoldsItsStyleAndLoadsNothing) {
 }
 
 TEST(Highlight, MarksEveryOccurrenceInAnyCase) {
-  EXPECT_EQ(highlight("Cola, or COLA", "cola").markup, "<mark>Cola</mark>, or <mark>COLA</mark>");
+  EXPECT_EQ(highlight("Cola, or COLA", {"cola"}).markup, "<mark>Cola</mark>, or <mark>COLA</mark>");
+}
+
+TEST(Highlight, MarksSeveralPhrases) {
+  EXPECT_EQ(highlight("one two three", {"three", "one two", "two"}).markup, "<mark>one two</mark> <mark>three</mark>");
 }
 
 TEST(Highlight, FollowsFoldingThatChangesLengths) {
-  EXPECT_EQ(highlight("ßß Straße!", "STRASSE").markup, "ßß <mark>Straße</mark>!");
-  EXPECT_EQ(highlight("un cafe\u0301.", "Café").markup, "un <mark>cafe\u0301</mark>.");
-  EXPECT_EQ(highlight("ß", "s").markup, "<mark>ß</mark>");
-  EXPECT_EQ(highlight("\xff cola", "cola").markup, "\uFFFD <mark>cola</mark>");
+  EXPECT_EQ(highlight("ßß Straße!", {"STRASSE"}).markup, "ßß <mark>Straße</mark>!");
+  EXPECT_EQ(highlight("un cafe\u0301.", {"Café"}).markup, "un <mark>cafe\u0301</mark>.");
+  EXPECT_EQ(highlight("ß", {"s"}).markup, "<mark>ß</mark>");
+  EXPECT_EQ(highlight("\xff cola", {"cola"}).markup, "\uFFFD <mark>cola</mark>");
 }
 
 TEST(Highlight, MatchesTheTextAndNotItsEscapes) {
-  EXPECT_EQ(highlight("<A&B>", "a&b").markup, "&#60;<mark>A&#38;B</mark>&#62;");
-  EXPECT_EQ(highlight("<", "60").markup, "&#60;");
+  EXPECT_EQ(highlight("<A&B>", {"a&b"}).markup, "&#60;<mark>A&#38;B</mark>&#62;");
+  EXPECT_EQ(highlight("<", {"60"}).markup, "&#60;");
 }
 
 TEST(Highlight, AcceptsEmptyStrings) {
-  EXPECT_EQ(highlight("text", "").markup, "text");
-  EXPECT_EQ(highlight("", "cola").markup, "");
+  EXPECT_EQ(highlight("text", {""}).markup, "text");
+  EXPECT_EQ(highlight("", {"cola"}).markup, "");
 }
 
 }  // namespace
