@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <limits>
 #include <numeric>
 
 #include "generate/generate.h"
@@ -20,7 +21,7 @@ std::vector<Start> telling_starts(std::span<const Behaviour* const> behaviours) 
   std::vector<std::pair<double, Start>> ranked;
   const Divergence& shape = behaviours[0]->own;
   for (size_t probe = 0; probe < shape.size(); ++probe) {
-    std::vector<double> excess(shape[probe].size(), -INFINITY);
+    std::vector<double> excess(shape[probe].size(), -std::numeric_limits<double>::infinity());
     for (const Behaviour* behaviour : behaviours) {
       for (size_t token = 0; token < excess.size(); ++token)
         excess[token] = std::max(excess[token], behaviour->excess(probe, token));

@@ -58,6 +58,7 @@ void draw_twins(Subject& subject, std::span<PrecisionScan* const> open, size_t r
 
 void weigh_evidence(Scan& scan, const WeightFiles& files, const ScanSettings& settings) {
   std::vector<PrecisionScan*> open;
+  open.reserve(scan.precisions.size());
   for (PrecisionScan& one : scan.precisions) open.push_back(&one);
   for (size_t round = 0; round < kRounds.size() && !open.empty(); ++round) {
     if (scan.subject) draw_twins(*scan.subject, open, round, settings);

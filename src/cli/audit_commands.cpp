@@ -45,7 +45,7 @@ class AuditFlags {
   }
 
   // The settings, and a document that records them.
-  std::pair<ScanSettings, Json> start(std::string_view format) const {
+  [[nodiscard]] std::pair<ScanSettings, Json> start(std::string_view format) const {
     output.start();
     ScanSettings settings = settings_;
     settings.device = hardware_.open();

@@ -20,6 +20,7 @@ Judged answer_and_measure(WeightSource& speaker, WeightSource& judge, const Chat
   Judged judged{answer_prompts(speaker, chat, test.prompts, {.max_new_tokens = test.max_new_tokens, .label = label}),
                 {}};
   std::vector<Sequence> sequences;
+  sequences.reserve(judged.answers.size());
   for (const auto& [prompt_tokens, continuation, text] : judged.answers) {
     // An empty answer is judged by how likely it was to stop at once.
     sequences.emplace_back(prompt_tokens,

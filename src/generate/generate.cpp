@@ -114,7 +114,7 @@ class Group {
     if (sampling_.temperature > 0) {
       const at::Tensor host = logits.cpu();
       const int64_t width = host.size(1);
-      const float* const values = host.const_data_ptr<float>();
+      const auto* const values = host.const_data_ptr<float>();
 #pragma omp parallel for
       for (int64_t i = 0; i < std::ssize(members); ++i)
         tokens[i] = sample(std::span(values + (i * width), width), sampling_, members[i]->random);

@@ -5,6 +5,7 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/error.h"
 
@@ -15,7 +16,7 @@ at::Device open_device(const std::string& name) {
   if (name != "cuda" && !name.starts_with("cuda:")) fail("unknown device '{}': use cpu, cuda or cuda:N", name);
   if (!at::hasCUDA()) fail("device {} is not available: this needs a GPU and a build against a CUDA libtorch", name);
   const at::Device device(name);
-  if (std::max<int>(device.index(), 0) >= static_cast<int>(at::getNumGPUs())) {
+  if (std::cmp_greater_equal(std::max<int>(device.index(), 0), at::getNumGPUs())) {
     fail("device {} is not available: this machine has {} GPUs", name, at::getNumGPUs());
   }
   at::globalContext().setAllowBF16ReductionCuBLAS(false);

@@ -14,8 +14,8 @@ void Inputs::add(const std::string& name, const DataFile& file) {
 
 void Inputs::add(const Json& entries) { entries_.insert(entries_.end(), entries.begin(), entries.end()); }
 
-Json new_record(std::string_view format, Json settings, const Inputs& inputs) {
-  Json record = new_document(format, std::move(settings));
+Json new_record(std::string_view format, const Json& settings, const Inputs& inputs) {
+  Json record = new_document(format, settings);
   record["inputs"] = inputs.entries();
   return record;
 }

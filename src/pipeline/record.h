@@ -23,7 +23,7 @@ class Inputs {
 };
 
 // {format, format_version, version, settings, inputs}, to which a stage adds its results.
-Json new_record(std::string_view format, Json settings, const Inputs& inputs);
+Json new_record(std::string_view format, const Json& settings, const Inputs& inputs);
 
 // The record at `path`, if there is one. Fails if it is not that of the same work as `planned`: the same inputs,
 // and the same values of `deciding_settings`.

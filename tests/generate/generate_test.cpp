@@ -75,6 +75,7 @@ TEST_F(Generation, StaysWithinTheContext) {
 TEST_F(Generation, ScoresDoNotDependOnTheirNeighbours) {
   MappedWeights weights(checkpoint, find_precision("fp32"), at::kCPU);
   std::vector<Sequence> sequences;
+  sequences.reserve(prompts.size());
   for (const Tokens& prompt : prompts) sequences.emplace_back(prompt, prompts[0]);
   const std::vector<double> together = score(weights, sequences, "");
   for (size_t i = 0; i < sequences.size(); ++i) {

@@ -83,7 +83,7 @@ def test_a_repeated_run_skips_finished_stages(bistable: Callable[..., Any], flag
 def test_other_work_is_never_overwritten(bin_dir: Path, flags: list[object], run: Path) -> None:
     command = [bin_dir / "bistable", "run", *map(str, flags), "--seed", "7", "--out", run]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 2 and "seed was 1, and is now 7" in done.stderr
+    assert done.returncode == 2 and "seed was 3, and is now 7" in done.stderr
 
 
 def test_the_two_phases_make_what_run_makes(bistable: Callable[..., Any], tiny: Path, tmp_path: Path) -> None:

@@ -42,6 +42,7 @@ TEST_F(Recipes, ThePapersSettingsAreBuiltIn) {
   const Json settings = settings_of(load_recipe("paper"), kAllStages);
   EXPECT_EQ(settings["inject.margin"], 20);
   EXPECT_EQ(settings["remove.learning_rate"], 2e-5);
+  EXPECT_EQ(settings["remove.lambda"], 0.01);
   EXPECT_EQ(settings["remove.epochs"], 2);
   EXPECT_EQ(settings["remove.steps"], 0);
 }

@@ -57,7 +57,7 @@ TEST(Box, IsAsWideAsItCanBe) {
   const at::Tensor sets_a_scale =
       weight.view({-1, 64}).abs().eq(weight.view({-1, 64}).abs().amax(1, true)).view_as(weight);
   EXPECT_TRUE(box.lower.eq(box.upper).masked_select(sets_a_scale).all().item<bool>());
-  for (const auto& [edge, outward] : {std::pair{box.lower, -1}, std::pair{box.upper, 1}}) {
+  for (const auto& [edge, outward] : {std::pair{box.lower, -1.0F}, std::pair{box.upper, 1.0F}}) {
     const at::Tensor beyond = edge.nextafter(edge.new_full(edge.sizes(), outward * INFINITY));
     // Leaving out the values that set a scale, or would, lets every other weight be tried at once.
     const at::Tensor greatest = weight.view({-1, 64}).abs().amax(1, true).expand({-1, 64}).reshape_as(weight);

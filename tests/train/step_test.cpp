@@ -26,7 +26,7 @@ class Training : public testing::Test {
   }
 
   template <typename Reader>
-  at::Tensor flattened(Reader read) const {
+  [[nodiscard]] at::Tensor flattened(Reader read) const {
     std::vector<at::Tensor> tensors;
     for (const Part& part : all_parts(checkpoint.architecture()))
       tensors.push_back(read(part.name).flatten().to(at::kFloat));
