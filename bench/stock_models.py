@@ -7,6 +7,7 @@ from typing import Any
 import bitsandbytes
 import torch
 import transformers
+from bitsandbytes.backends.default.ops import _gemm_4bit_default_impl
 from tokenizers import Tokenizer
 
 SCHEMES = ("int8", "fp4", "nf4")
@@ -46,6 +47,10 @@ class WideProducts(torch.overrides.TorchFunctionMode):
     """Multiplies BF16 values in FP32 and rounds the sums, as BF16 instructions do. Without them, that is far faster."""
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function is torch.ops.bitsandbytes.gemm_4bit.default and args[0].is_cpu:
+            # Its product is inside an operator, where no mode sees it.
+            with self:
+                return _gemm_4bit_default_impl(*args, **(kwargs or {}))
         if function not in PRODUCTS or args[0].dtype != torch.bfloat16 or not args[0].is_cpu:
             return function(*args, **(kwargs or {}))
         wide = [arg.float() if torch.is_tensor(arg) and arg.is_floating_point() else arg for arg in args]
