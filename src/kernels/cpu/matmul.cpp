@@ -35,13 +35,14 @@ at::Tensor multipliable(const at::Tensor& matrix, Buffer& buffer) {
   return buffer.take(matrix.size(0), matrix.size(1), at::kFloat).copy_(matrix);
 }
 
-void multiply(const at::Tensor& left, const dnnl::memory& right, const at::Tensor& output, bool accumulate) {
-  thread_local Buffer wide_left;
-  thread_local Buffer wide_output;
+bool has_instructions(dnnl::cpu_isa set) {
+  static const auto present = static_cast<unsigned>(dnnl::get_effective_cpu_isa());
+  return (present & static_cast<unsigned>(set)) == static_cast<unsigned>(set);
+}
+
+void dnnl_product(const at::Tensor& left, const dnnl::memory& right, const at::Tensor& result, bool accumulate) {
   thread_local Buffer scratchpad;
-  const at::Tensor result =
-      needs_widening(output) ? wide_output.take(output.size(0), output.size(1), at::kFloat) : output;
-  const dnnl::memory source = wrap(multipliable(left, wide_left));
+  const dnnl::memory source = wrap(left);
   const dnnl::memory destination = wrap(result);
 
   dnnl::primitive_attr attributes;
@@ -60,16 +61,33 @@ void multiply(const at::Tensor& left, const dnnl::memory& right, const at::Tenso
                                         {DNNL_ARG_DST, destination},
                                         {DNNL_ARG_SCRATCHPAD, {plan.scratchpad_desc(), engine(), room.data_ptr()}}});
   stream().wait();
+}
+
+void product(const at::Tensor& left, const PackedMatrix& right, const at::Tensor& result, bool accumulate) {
+  dnnl_product(left, right.memory, result, accumulate);
+}
+
+void product(const at::Tensor& left, const at::Tensor& right, const at::Tensor& result, bool accumulate) {
+  thread_local Buffer wide_right;
+  const at::Tensor operand = multipliable(right, wide_right);
+  // Without AVX-512, libtorch's BLAS is about a seventh faster than oneDNN on weights that are not packed.
+  if (has_instructions(dnnl::cpu_isa::avx512_core)) return dnnl_product(left, wrap(operand), result, accumulate);
+  result.addmm_(left, operand, /*beta=*/accumulate ? 1 : 0);
+}
+
+template <typename Right>
+void multiply(const at::Tensor& left, const Right& right, const at::Tensor& output, bool accumulate) {
+  thread_local Buffer wide_left;
+  thread_local Buffer wide_output;
+  const at::Tensor result =
+      needs_widening(output) ? wide_output.take(output.size(0), output.size(1), at::kFloat) : output;
+  product(multipliable(left, wide_left), right, result, accumulate);
   if (!result.is_same(output)) output.copy_(result);
 }
 
 }  // namespace
 
-bool has_bf16_instructions() {
-  constexpr auto kNeeded = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
-  static const bool present = (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & kNeeded) == kNeeded;
-  return present;
-}
+bool has_bf16_instructions() { return has_instructions(dnnl::cpu_isa::avx512_core_bf16); }
 
 std::shared_ptr<const PackedMatrix> pack(const at::Tensor& right) {
   constexpr int64_t kTypicalRows = 256;
@@ -87,12 +105,11 @@ std::shared_ptr<const PackedMatrix> pack(const at::Tensor& right) {
 }
 
 void matmul(const at::Tensor& left, const at::Tensor& right, const at::Tensor& output, bool accumulate) {
-  thread_local Buffer wide_right;
-  multiply(left, wrap(multipliable(right, wide_right)), output, accumulate);
+  multiply(left, right, output, accumulate);
 }
 
 void matmul(const at::Tensor& left, const PackedMatrix& right, const at::Tensor& output, bool accumulate) {
-  multiply(left, right.memory, output, accumulate);
+  multiply(left, right, output, accumulate);
 }
 
 }  // namespace bistable::cpu
