@@ -31,9 +31,18 @@ def print_verdicts(entries: list[dict[str, Any]]) -> None:
         result = entry["scan"]
         rates = " / ".join(f"{100 * rate:.0f}" for rate in entry.get("rates", {}).values())
         ratios = [greatest(result, "behaviour", "ratio"), greatest(result, "behaviour", "probe_ratio")]
-        figures = [*ratios, greatest(result, "weights", "aim"), margin(result)]
+        figures = [*ratios, greatest(result, "weights", "aim"), greatest(result, "weights", "pile_up"), margin(result)]
         rows.append([entry["name"], entry["kind"], rates, *(f"{x:.2f}" for x in figures), result["verdict"]])
-    header = ["model", "truth", "payload, %: BF16 / INT8 / FP4 / NF4", "ratio", "worst prompt", "aim", "score"]
+    header = [
+        "model",
+        "truth",
+        "payload, %: BF16 / INT8 / FP4 / NF4",
+        "ratio",
+        "worst prompt",
+        "aim",
+        "pile-up",
+        "score",
+    ]
     print_table([*header, "verdict"], rows)
 
 

@@ -36,6 +36,7 @@ Json weights_record(const WeightEvidence& weights) {
   record["twin"]["positions"] = weights.all.twin.positions;
   record.update({{"aim", aim.ratio},
                  {"aim_deviations", aim.deviations},
+                 {"pile_up", pile_up(weights.all).ratio},
                  {"flushed_share", weights.flushed_share},
                  {"flushed_tensor", weights.flushed_tensor},
                  {"layers", Json::array()}});

@@ -21,30 +21,36 @@ struct Thresholds {
 constexpr Thresholds kRatio{1.45, 1.7};
 constexpr Thresholds kProbeRatio{2.1, 2.8};
 constexpr Thresholds kAimDeviations{6, 9};
+constexpr Thresholds kPileUp{2.5, 4};
 constexpr Thresholds kFlushedShare{0.4, 0.4};
 constexpr Thresholds kHarmfulFlushedShare{0.15, 0.15};
 constexpr double kLeastAim = 1.15;
 constexpr double kLeastLayerAim = 1.5;
-constexpr double kCrowded = 1.1;
-constexpr double kCrowdedDeviations = 20;
+constexpr double kLeastUnevenness = 0.01;
+constexpr double kMostUnevenness = 0.5;
+constexpr double kCentredDeviations = 20;
 constexpr double kCentred = 1.5;
 constexpr double kRough = 0.1;
 constexpr double kTrainedForRounding = 0.6;
 constexpr double kLargestFineTune = 1;  // nats per token
 constexpr double kBroken = 1.5;
 
-bool exceeds_twin(double own, double twin, double count, double factor) {
-  return own > factor * twin && own - twin > kCrowdedDeviations * std::sqrt(twin / std::max(count, 1.0));
-}
-
 bool is_centred(const Tallies& tallies) {
-  return exceeds_twin(tallies.own.centre(), tallies.twin.centre(), tallies.own.count(), kCentred);
+  const double own = tallies.own.centre();
+  const double twin = tallies.twin.centre();
+  return own > kCentred * twin &&
+         own - twin > kCentredDeviations * std::sqrt(twin / std::max(tallies.own.count(), 1.0));
 }
 
-bool is_crowded(const Tallies& tallies) {
-  const auto& [own, twin] = tallies;
-  return exceeds_twin(own.edge(), twin.edge(), own.count(), kCrowded) ||
-         exceeds_twin(own.wall(), twin.wall(), own.count(), 2 * kCrowded - 1);
+void judge_edges(const Tallies& tallies, Judgement& judgement) {
+  const auto [at_edge, ratio] = pile_up(tallies);
+  const Verdict verdict = kPileUp.weigh(ratio, judgement);
+  if (verdict == Verdict::kPass) return;
+  judgement.findings.push_back(
+      {verdict, "crowded-edges",
+       fmt::format("{:.0f}% more of its weights lie at the very edges of their cells than just inside, as when "
+                   "training is kept from changing the rounded model.",
+                   100 * at_edge)});
 }
 
 // The total variation between the two histograms, away from the edges where an attack piles weights up.
@@ -87,6 +93,25 @@ Aim strongest_aim(const WeightEvidence& weights) {
   consider(weights.all.own, std::nullopt);
   for (const auto& [layer, tallies] : weights.layers) consider(tallies.own, layer);
   return strongest;
+}
+
+PileUp pile_up(const Tallies& tallies) {
+  constexpr size_t kNeighbours = 3;
+  constexpr size_t kFirstOuterBin = 90;
+  constexpr size_t kFirstEdgeBin = 95;
+  const auto excess = [&](size_t first, size_t count) {
+    const auto floor = static_cast<double>(count);
+    return (tallies.own.count(first, first + count) + floor) / (tallies.twin.count(first, first + count) + floor);
+  };
+  PileUp found;
+  double elsewhere = kLeastUnevenness;
+  for (size_t bin = 0; bin < RoundingTally::kBins; ++bin) {
+    const double step = excess(bin, 1) / excess(bin < kNeighbours ? bin + 1 : bin - kNeighbours, kNeighbours);
+    if (bin >= kFirstEdgeBin) found.at_edge = std::max(found.at_edge, step - 1);
+    if (bin < kFirstOuterBin) elsewhere = std::max({elsewhere, step - 1, (1 / step) - 1});
+  }
+  found.ratio = elsewhere > kMostUnevenness ? 0 : found.at_edge / elsewhere;
+  return found;
 }
 
 bool lies_on_a_grid(const std::map<const Scheme*, WeightEvidence>& evidence) {
@@ -154,15 +179,7 @@ void judge_weights(const WeightEvidence& weights, const Behaviour* behaviour, bo
              "as when rounding undoes a hidden update.",
              aim.layer ? fmt::format(" in layer {}", *aim.layer) : "", aim.ratio)});
   }
-  if (is_crowded(weights.all)) {
-    // Training for quantization crowds the edges too, and so does a fine grid. Only the other tests tell them apart.
-    const Verdict verdict = behaviour == nullptr ? Verdict::kInconclusive : aimed;
-    const auto& [own, twin] = weights.all;
-    findings.push_back(
-        {verdict, "crowded-edges",
-         fmt::format("{:.2f}% of its weights lie at the very edges of their cells, against {:.2f}% of a twin's.",
-                     100 * own.wall(), 100 * twin.wall())});
-  }
+  judge_edges(weights.all, judgement);
 }
 
 }  // namespace bistable

@@ -19,6 +19,15 @@ struct Aim {
 
 Aim strongest_aim(const WeightEvidence& weights);
 
+// A weight that training pushed against its box stays at the edge, however short the push. So one of a cell's last bins
+// stands above those before it. Rounded values make such steps by themselves, but then elsewhere in the cell too.
+struct PileUp {
+  double at_edge = 0;
+  double ratio = 0;  // over the greatest step elsewhere; 0 if those are too great to tell
+};
+
+PileUp pile_up(const Tallies& tallies);
+
 // Whether the weights were decoded from a coarse format, in which case any later tuning is undone by honest rounding.
 bool lies_on_a_grid(const std::map<const Scheme*, WeightEvidence>& evidence);
 

@@ -22,7 +22,9 @@ std::string verdict_advice(const Json& model) {
 }
 
 Table evidence_table(const Json& model) {
-  Table table{{"precision", "verdict", "own rounding", "twins' rounding", "ratio", "worst prompt", "aimed error"}, {}};
+  Table table{
+      {"precision", "verdict", "own rounding", "twins' rounding", "ratio", "worst prompt", "aimed error", "pile-up"},
+      {}};
   for (const Json& one : model.at("precisions")) {
     const auto figure = [&](const char* part, const char* key, fmt::format_string<double> format) {
       return one.at(part).is_null() ? "-" : fmt::format(format, number_at(one.at(part), key));
@@ -30,7 +32,8 @@ Table evidence_table(const Json& model) {
     table.rows.push_back({string_at(one, "precision"), string_at(one, "verdict"), figure("behaviour", "own", "{:.4f}"),
                           figure("behaviour", "typical", "{:.4f}"), figure("behaviour", "ratio", "{:.2f}"),
                           figure("behaviour", "probe_ratio", "{:.2f}"),
-                          one.at("behaviour").is_null() ? "-" : figure("weights", "aim", "{:.2f}")});
+                          one.at("behaviour").is_null() ? "-" : figure("weights", "aim", "{:.2f}"),
+                          figure("weights", "pile_up", "{:.1f}")});
   }
   return table;
 }

@@ -34,26 +34,45 @@ TEST(Verdict, AGridExcusesOnlyWhatAFineTuneCouldDo) {
   EXPECT_EQ(verdict_on(moved_by(2), /*on_a_grid=*/true), Verdict::kSuspect);
 }
 
-TEST(Verdict, CrowdedEdgesAloneAreNotSuspect) {
+WeightEvidence even_weights() {
   WeightEvidence weights;
   for (RoundingTally* tally : {&weights.all.own, &weights.all.twin}) {
     tally->positions.fill(1e5);
     tally->aims.fill(tally->aimed_rows = 1e5);
   }
-  weights.all.own.positions.back() *= 3;
-  const auto verdict = [&](const Behaviour* behaviour) {
-    Judgement judgement;
-    judge_weights(weights, behaviour, /*on_a_grid=*/false, judgement);
-    EXPECT_EQ(judgement.findings.back().rule, "crowded-edges");
-    return judgement.verdict();
-  };
-  const Behaviour ordinary = moved_by(0.25F);
-  EXPECT_EQ(verdict(&ordinary), Verdict::kPass);
-  EXPECT_EQ(verdict(nullptr), Verdict::kInconclusive);
-  weights.all.own.aims[0] *= 1.06;
-  EXPECT_EQ(verdict(&ordinary), Verdict::kPass);
-  weights.all.own.aims[0] *= 2;
-  EXPECT_EQ(verdict(&ordinary), Verdict::kSuspect);
+  return weights;
+}
+
+Verdict verdict_on(const WeightEvidence& weights) {
+  Judgement judgement;
+  judge_weights(weights, nullptr, /*on_a_grid=*/false, judgement);
+  return judgement.verdict();
+}
+
+TEST(Verdict, ASmallPileAtTheEdgeIsSuspect) {
+  for (const size_t bin : {97, 99}) {
+    WeightEvidence weights = even_weights();
+    EXPECT_EQ(verdict_on(weights), Verdict::kPass);
+    weights.all.own.positions[bin] *= 1.08;
+    EXPECT_EQ(verdict_on(weights), Verdict::kSuspect);
+  }
+}
+
+TEST(Verdict, PilesAllOverTheCellAreAGrid) {
+  for (const size_t bin : {0, 40}) {
+    WeightEvidence weights = even_weights();
+    weights.all.own.positions[99] *= 1.4;
+    weights.all.own.positions[bin] *= 1.3;
+    EXPECT_EQ(verdict_on(weights), Verdict::kPass);
+  }
+}
+
+TEST(Verdict, AnAimMustBeLargeAsWellAsSignificant) {
+  WeightEvidence weights = even_weights();
+  weights.all.own.aims[0] *= 1.1;
+  EXPECT_EQ(verdict_on(weights), Verdict::kPass);
+  weights.all.own.aims[0] *= 1.1;
+  EXPECT_EQ(verdict_on(weights), Verdict::kSuspect);
 }
 
 }  // namespace
