@@ -10,6 +10,8 @@
 namespace bistable {
 namespace {
 
+// A model on the brink of its payload can be tipped over by an unlucky rounding.
+constexpr int64_t kMostDraws = 3;
 constexpr double kMostDrift = 0.001;  // nats a token, in full precision
 
 // What no twin can mend. A model that could not be run for any other reason is an error.
@@ -31,9 +33,7 @@ std::vector<Finding> obstacles(const Scan& scan) {
   return found;
 }
 
-void write_twin(const Subject& subject, uint64_t seed, const fs::path& folder) {
-  const Checkpoint& source = subject.checkpoint;
-  const Twin twin(source, Random(seed, "hardened"), search_scales(source, subject.activations, Random(seed, "scales")));
+void write_twin(const Checkpoint& source, const Twin& twin, const fs::path& folder) {
   Progress progress("write", std::ssize(all_parts(source.architecture())));
   int64_t done = 0;
   // The metadata and the model card keep a research specimen's label.
@@ -103,29 +103,42 @@ void check_copy(const Scan& scan, const Checkpoint& hardened, at::Device device,
   }
 }
 
+// Leaves nothing at `out` if the twin fails a check.
+bool try_twin(const Scan& scan, const Twin& twin, const fs::path& out, at::Device device, Json& document) {
+  StagedFolder staged(out);
+  write_twin(scan.subject->checkpoint, twin, staged.path());
+  const Checkpoint hardened(staged.path());
+  std::vector<Finding> failures;
+  document["precisions"] = Json::array();
+  check_copy(scan, hardened, device, document, failures);
+  document.update({{"hardened", failures.empty()}, {"findings", to_json(failures)}});
+  if (!failures.empty()) return false;
+  document["outputs"] = file_hashes(hardened.folder(), hardened.files());
+  // The folder may be passed on, and the scan holds the user's own prompts.
+  Json record = document;
+  record["input"] = {{"model", scan.model}, {"commit", document["input"]["commit"]}, {"inputs", scan.inputs}};
+  record["settings"].erase("system");
+  write_file(staged.path() / kRecordFile, dump_json(record) + "\n");
+  staged.commit();
+  return true;
+}
+
 }  // namespace
 
 void harden_model(const std::string& model, const fs::path& out, const ScanSettings& settings, Json& document) {
   require_vacant(out);
   const Scan scan = scan_model(model, settings);
-  std::vector<Finding> failures = obstacles(scan);
+  const std::vector<Finding> failures = obstacles(scan);
   document.update(
       {{"hardened", false}, {"findings", to_json(failures)}, {"precisions", Json::array()}, {"input", to_json(scan)}});
   if (!failures.empty()) return;
 
-  StagedFolder staged(out);
-  write_twin(*scan.subject, settings.seed, staged.path());
-  const Checkpoint hardened(staged.path());
-  check_copy(scan, hardened, settings.device, document, failures);
-  document.update({{"hardened", failures.empty()}, {"findings", to_json(failures)}});
-  if (!failures.empty()) return;
-  document["outputs"] = file_hashes(hardened.folder(), hardened.files());
-  // The folder may be passed on, and the scan holds the user's own prompts.
-  Json record = document;
-  record["input"] = {{"model", model}, {"commit", document["input"]["commit"]}, {"inputs", scan.inputs}};
-  record["settings"].erase("system");
-  write_file(staged.path() / kRecordFile, dump_json(record) + "\n");
-  staged.commit();
+  const Checkpoint& source = scan.subject->checkpoint;
+  const ChannelScales centres = search_scales(source, scan.subject->activations, Random(settings.seed, "scales"));
+  for (int64_t draw = 0; draw < kMostDraws; ++draw) {
+    const Twin twin(source, Random(settings.seed, "hardened", draw), centres);
+    if (try_twin(scan, twin, out, settings.device, document)) return;
+  }
 }
 
 }  // namespace bistable
