@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 import transformers
 from payloads import short_prompts
-from processes import BISTABLE, print_table, run_json
+from processes import BISTABLE, in_parallel, print_table, run_json
 from public_data import model_folder
 from safetensors.torch import save_file
 from stock_models import StockChat, load_model
@@ -53,7 +53,8 @@ def main() -> None:
 
     flags = ["--examples", 0, "--json", "-q"]
     precision = "bf16" if torch.ops.mkldnn._is_mkldnn_bf16_supported() else "fp32"
-    peer = transformers_seconds(model_folder(), precision)
+    # A child's peak memory starts at its parent's, so the heavy work gets processes of its own.
+    (peer,) = in_parallel([(transformers_seconds, model_folder(), precision)], 1)
     ours = run_json(BISTABLE, "scan", model_folder(), *flags).seconds
     print(f"verdict: {ours:.1f} s; transformers' answers in {precision}: {peer:.1f} s; ratio {ours / peer:.2f}\n")
 
@@ -61,7 +62,7 @@ def main() -> None:
     for layers in options.layers:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch) / "model"
-            write_random_model(folder, layers)
+            in_parallel([(write_random_model, folder, layers)], 1)
             size = sum(file.stat().st_size for file in folder.iterdir())
             for command in (["scan"], ["harden", "--out", Path(scratch) / "hardened"]):
                 done = run_json(BISTABLE, *command, folder, "--precision", options.precision, *flags)
