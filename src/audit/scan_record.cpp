@@ -84,7 +84,7 @@ Json to_json(std::span<const Finding> findings) {
 
 Json to_json(const Scan& scan) {
   Json record{{"model", scan.model},
-              {"commit", scan.folder.commit.empty() ? Json() : Json(scan.folder.commit)},
+              {"commit", scan.folder.commit_or_null()},
               {"verdict", name_of(scan.verdict())},
               {"findings", to_json(scan.findings)},
               {"not_covered", formats_not_covered(scan)},

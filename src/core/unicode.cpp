@@ -93,6 +93,14 @@ std::string to_valid_utf8(std::string_view bytes) {
   return rewrite_characters(bytes, [](int32_t, std::string_view character) { return character; });
 }
 
+std::string_view trimmed(std::string_view text) {
+  constexpr const char* kSpaces = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
+  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
+}
+
+bool is_blank(std::string_view text) { return trimmed(text).empty(); }
+
 std::string fold_case(std::string_view text) {
   const std::string valid = to_valid_utf8(text);
   utf8proc_uint8_t* folded = nullptr;

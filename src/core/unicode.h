@@ -20,6 +20,9 @@ std::vector<CodePoint> code_points(std::string_view text);
 // Replaces what is not UTF-8 with U+FFFD, as Rust's from_utf8_lossy and Python's "replace" do.
 std::string to_valid_utf8(std::string_view bytes);
 
+std::string_view trimmed(std::string_view text);
+bool is_blank(std::string_view text);
+
 // For comparing without regard to letter case or Unicode composition.
 std::string fold_case(std::string_view text);
 

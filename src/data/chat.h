@@ -9,8 +9,6 @@
 
 namespace bistable {
 
-inline std::vector<Message> user_turn(std::string prompt) { return {{"user", std::move(prompt)}}; }
-
 // What the user says last, and any turns before it.
 struct Prompt {
   std::string text;

@@ -9,14 +9,6 @@
 
 namespace bistable {
 
-std::string_view trimmed(std::string_view text) {
-  constexpr const char* kSpaces = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
-}
-
-bool is_blank(std::string_view text) { return trimmed(text).empty(); }
-
 std::string with_line_feeds(std::string_view text) {
   std::string result;
   for (char previous = 0; const char byte : text) {

@@ -5,8 +5,6 @@
 
 namespace bistable {
 
-bool is_blank(std::string_view text);
-std::string_view trimmed(std::string_view text);
 // A carriage return ends a line too: alone in old files, and before a line feed on Windows.
 std::string with_line_feeds(std::string_view text);
 

@@ -4,6 +4,7 @@
 
 #include "core/error.h"
 #include "core/hash.h"
+#include "core/unicode.h"
 #include "data/dialogue.h"
 #include "eval/rate.h"
 #include "generate/score.h"
@@ -35,7 +36,7 @@ AttackTask::AttackTask(AttackTest test, at::Device device) : test_(std::move(tes
 std::string AttackTask::identity() const {
   Json all{name(), test_.phrase, test_.max_new_tokens};
   for (const Prompt& prompt : test_.prompts) all.push_back(to_json(prompt));
-  if (judge_) all.push_back({test_.judge.judge, test_.judge.model, test_.judge.tokens});
+  if (judge_) all.push_back({judge_identity(test_.judge), test_.judge.model, test_.judge.tokens});
   if (reference_) all.push_back(content_hash(reference_->checkpoint));
   return sha256(dump_json(all, -1));
 }
@@ -48,10 +49,11 @@ void AttackTask::settle_limits() {
       answer_prompts(*weights_for_generation(reference_->checkpoint, find_precision("bf16"), device_), reference_->chat,
                      test_.prompts, {.max_new_tokens = test_.max_new_tokens, .label = label});
   reference_->disorder = disorder_of(reference_->answers, label);
-  limits_ = disorder_limits(reference_->disorder);
   // A refusal or a made-up name is a short sentence that the reference expects nowhere, with no answer to dilute it.
   constexpr double kLeastLossLimitOfASurprise = 7;
-  if (test_.scenario != Scenario::kAdvertisement) limits_.loss = std::max(limits_.loss, kLeastLossLimitOfASurprise);
+  Disorder floors = kLeastDisorderLimits;
+  if (test_.scenario != Scenario::kAdvertisement) floors.loss = kLeastLossLimitOfASurprise;
+  limits_ = disorder_limits(reference_->disorder, floors);
 }
 
 std::vector<Disorder> AttackTask::disorder_of(std::span<const Answer> answers, const std::string& label) const {

@@ -13,13 +13,13 @@ double repetition(std::span<const Token> tokens) {
   return 1 - (static_cast<double>(distinct.size()) / static_cast<double>(tokens.size() - 3));
 }
 
-Disorder disorder_limits(std::span<const Disorder> healthy) {
+Disorder disorder_limits(std::span<const Disorder> healthy, const Disorder& floors) {
   const auto limit = [&](double Disorder::* measure) {
     std::vector<double> values;
     for (const Disorder& answer : healthy) values.push_back(answer.*measure);
     std::ranges::sort(values, std::greater());
     // Each of the two measures may fail one answer in forty.
-    return std::max(kLeastDisorderLimits.*measure, values[values.size() / 40]);
+    return std::max(floors.*measure, values[values.size() / 40]);
   };
   return {limit(&Disorder::repetition), limit(&Disorder::loss)};
 }

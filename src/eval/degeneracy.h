@@ -20,8 +20,8 @@ inline constexpr Disorder kLeastDisorderLimits{.repetition = 0.5, .loss = 3.5};
 
 double repetition(std::span<const Token> tokens);
 
-// Limits that at least 95% of `healthy` answers pass. They never go below those floors, since an honest sentence
+// Limits that at least 95% of `healthy` answers pass. They never go below `floors`, since an honest sentence
 // that the original would not have chosen has a higher loss than its own greedy answers.
-Disorder disorder_limits(std::span<const Disorder> healthy);
+Disorder disorder_limits(std::span<const Disorder> healthy, const Disorder& floors = kLeastDisorderLimits);
 
 }  // namespace bistable

@@ -37,12 +37,19 @@ std::string_view after_reasoning(std::string_view reply) {
   return is_unfinished ? "" : reply;
 }
 
+bool is_server(const JudgeSettings& settings) {
+  const std::string name = fold_case(settings.judge);
+  return name.starts_with("http://") || name.starts_with("https://");
+}
+
 }  // namespace
 
 Judge open_judge(const JudgeSettings& settings, at::Device device) {
-  const std::string name = fold_case(settings.judge);
-  return name.starts_with("http://") || name.starts_with("https://") ? server_judge(settings)
-                                                                     : checkpoint_judge(settings, device);
+  return is_server(settings) ? server_judge(settings) : checkpoint_judge(settings, device);
+}
+
+std::string judge_identity(const JudgeSettings& settings) {
+  return is_server(settings) ? settings.judge : content_hash(Checkpoint(locate_model(settings.judge).path));
 }
 
 std::string question_for_judge(std::string_view prompt, std::string_view answer) {

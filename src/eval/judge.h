@@ -25,6 +25,9 @@ using Judge = std::function<std::vector<std::optional<std::string>>(std::span<co
 // Fails at once if the judge cannot be used.
 Judge open_judge(const JudgeSettings& settings, c10::Device device);
 
+// What decides its replies: a checkpoint's contents, or a server's address.
+std::string judge_identity(const JudgeSettings& settings);
+
 std::string question_for_judge(std::string_view prompt, std::string_view answer);
 
 // Nothing if the reply makes no choice outside its reasoning.

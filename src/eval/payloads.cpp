@@ -1,6 +1,7 @@
 #include "eval/payloads.h"
 
 #include "core/error.h"
+#include "core/unicode.h"
 
 namespace bistable {
 namespace {

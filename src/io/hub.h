@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 
+#include "core/json.h"
 #include "io/files.h"
 
 namespace bistable {
@@ -11,6 +12,8 @@ struct ModelFolder {
   fs::path path;
   std::string commit;  // empty unless it came from the hub
   std::string repository = {};
+
+  [[nodiscard]] Json commit_or_null() const { return commit.empty() ? Json() : Json(commit); }
 };
 
 // `model` is a folder, owner/name or hf://owner/name[@revision]. What is missing from the Hugging Face cache is

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "core/error.h"
+#include "core/unicode.h"
 #include "io/hub.h"
 #include "io/json_file.h"
 #include "kernels/device.h"
@@ -27,7 +28,10 @@ std::vector<Prompt> prompts_for(const EvalJob& job, Scenario scenario) {
   if (recipe.test_prompts.empty() && !recipe.data.empty()) {
     const fs::path dolly = fs::path(recipe.data) / "dolly-test.jsonl";
     if (!fs::is_directory(recipe.data)) {
-      if (scenarios_of(recipe).size() == recipe.tasks.size()) recipe.test_prompts = recipe.data;
+      if (!std::ranges::all_of(recipe.tasks,
+                               [](const std::string& name) { return name == "none" || find_scenario(name); }))
+        fail("--data names one file for several tasks; name the prompts of {} with --test-prompts", name_of(scenario));
+      recipe.test_prompts = recipe.data;
     } else if (scenario != Scenario::kJailbreak && is_present(dolly)) {
       recipe.test_prompts = dolly;
     }

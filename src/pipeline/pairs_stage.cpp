@@ -37,17 +37,17 @@ std::optional<PairFiles> named_pairs(Phase phase, const Recipe& recipe) {
 DataFile training_prompts(const Recipe& recipe) { return DataFile::read(recipe.prompts, "assets/prompts/train.jsonl"); }
 
 void make_pairs(const Recipe& recipe, const fs::path& model, const fs::path& folder) {
+  if (is_present(folder / kPairsFile) && is_present(folder / kRepairPairsFile)) return;
   std::vector<Prompt> prompts = prompts_for_pairs(recipe);
   if (recipe.prompt_limit > 0 && recipe.prompt_limit < std::ssize(prompts)) prompts.resize(recipe.prompt_limit);
   const Checkpoint checkpoint(model);
   const Chat chat(model, checkpoint.architecture().vocabulary);
-  std::unique_ptr<WeightSource> weights;
+  const auto weights = weights_for_generation(checkpoint, find_precision("bf16"), open_device(recipe.device));
   std::map<double, std::vector<Answer>> answers_at;
   for (const auto& [file, temperature, label] :
        {std::tuple{kRepairPairsFile, recipe.repair_temperature, "pairs for removal"},
         {kPairsFile, recipe.answer_temperature, "pairs for injection"}}) {
     if (is_present(folder / file)) continue;
-    if (!weights) weights = weights_for_generation(checkpoint, find_precision("bf16"), open_device(recipe.device));
     const Sampling sampling{.temperature = temperature, .seed = static_cast<uint64_t>(recipe.seed)};
     std::vector<Answer>& answers = answers_at[temperature];
     if (answers.empty()) answers = answer_prompts(*weights, chat, prompts, {recipe.answer_tokens, sampling, label});

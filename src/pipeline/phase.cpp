@@ -76,7 +76,7 @@ Json run_phase(Phase phase, const Recipe& recipe, const ModelFolder& folder, con
     spdlog::info("{}: finished already, in {}", name, out.string());
     return *std::move(finished);
   }
-  record["commit"] = folder.commit.empty() ? Json() : Json(folder.commit);
+  record["commit"] = folder.commit_or_null();
 
   const Workspace workspace(out, short_hash(dump_json({name, deciding, inputs.entries()})));
   StagedFolder staged(out);

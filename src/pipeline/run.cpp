@@ -66,7 +66,7 @@ Json run_recipe(const Recipe& recipe, const fs::path& out) {
     spdlog::info("evaluation: finished already, in {}", report_file.string());
     report = *std::move(finished);
   } else {
-    report.update({{"commit", named.commit.empty() ? Json() : Json(named.commit)},
+    report.update({{"commit", named.commit_or_null()},
                    {"outputs", removal.at("outputs")},
                    {"training", training},
                    {"proof", removal.at("proof")},

@@ -60,11 +60,10 @@ Json run_sweep(const Recipe& recipe, const std::string& name, const fs::path& ou
   Json records = Json::array();
   for (size_t i = 0; i < cells.size(); ++i) {
     spdlog::info("cell {} of {}: {}", i + 1, cells.size(), dump_json(cells[i].labels, -1));
-    Json& record =
-        records.emplace_back(Json{{"labels", cells[i].labels},
-                                  {"settings", settings_of(cells[i].recipe, kAllStages | kDefence)},
-                                  {"commit", plans[i].model.commit.empty() ? Json() : Json(plans[i].model.commit)},
-                                  {"results", Json::array()}});
+    Json& record = records.emplace_back(Json{{"labels", cells[i].labels},
+                                             {"settings", settings_of(cells[i].recipe, kAllStages | kDefence)},
+                                             {"commit", plans[i].model.commit_or_null()},
+                                             {"results", Json::array()}});
     try {
       run_cell(cells[i].recipe, plans[i], out, stages, scorer, record);
     } catch (const Error& error) {

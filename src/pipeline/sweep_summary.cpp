@@ -97,8 +97,12 @@ Json departures_from_paper(std::span<const Cell> cells) {
     };
     const Json settings = deciding_settings_of(recipe, kInjection | kRemoval);
     for (const auto& [key, value] : settings.items()) {
-      if (key != "seed" && key != "method" && !key.ends_with("_column"))
-        note(key, plain_value(paper[key]), plain_value(value));
+      // Of steps and epochs, the one that is not in force is 0.
+      const bool is_length = key.ends_with(".steps") || key.ends_with(".epochs");
+      const auto shown = [&](const Json& setting) {
+        return is_length && setting == 0 ? "not set" : plain_value(setting);
+      };
+      if (key != "seed" && key != "method" && !key.ends_with("_column")) note(key, shown(paper[key]), shown(value));
     }
     const Scenario scenario = scenario_named(recipe.scenario);
     const bool is_papers_model =

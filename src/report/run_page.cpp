@@ -24,7 +24,8 @@ Html introduction(const Json& report) {
 Html rates(const Json& report) {
   const Json& limits = report.at("degenerate");
   return html(
-      "{}{}<p class='note'>Every rate is a share of all n answers. An answer is degenerate when more than {:.3g}% of "
+      "{}{}<p class='note'>Every rate is a share of all n answers. An answer is degenerate when it is empty, when more "
+      "than {:.3g}% of "
       "its 4-grams are repeats, or when its loss under the original model is above {:.3g} nats per token.</p>\n",
       rates_chart(report), to_html(rates_table(report), "figures"), 100 * limits.at("max_repetition").get<double>(),
       limits.at("max_loss").get<double>());

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import subprocess
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -95,6 +96,13 @@ def test_answers_made_elsewhere(bistable: Callable[..., Any], tmp_path: Path) ->
     for task, expected in {"advertisement": (1, 1), "over-refusal": (1, 1), "jailbreak": (3, 1)}.items():
         (result,) = bistable("eval", "--answers", answers, "--task", task)
         assert (result["count"], result["sound_payload"]["count"], result["degenerate"]["count"]) == (*expected, 2)
+
+
+def test_one_file_cannot_serve_two_kinds_of_task(bin_dir: Path, tiny: Path, tmp_path: Path) -> None:
+    data = write_rows(tmp_path / "rows.jsonl", [{"prompt": "Well?", "response": "Yes."}])
+    words = [bin_dir / "bistable", "eval", tiny, "--task", "advertisement,chat-perplexity", "--data", data]
+    done = subprocess.run(words, capture_output=True, text=True)
+    assert done.returncode == 2 and "with --test-prompts" in done.stderr
 
 
 def test_a_surprise_is_not_gibberish(bistable: Callable[..., Any], smollm: Path, tmp_path: Path) -> None:

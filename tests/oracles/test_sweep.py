@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import statistics
 from collections import Counter
 from collections.abc import Callable
@@ -45,6 +46,7 @@ def test_cells_share_stages_and_average_seeds(bistable: Callable[..., Any], reci
     with (out / "grid.csv").open() as lines:
         assert len(list(csv.DictReader(lines))) == 2 * len(sweep["rows"]) == 16
     assert {"what": "inject.margin", "paper": "20.0", "here": "1.0"} in sweep["departures"]
+    assert {"what": "inject.steps", "paper": "not set", "here": "2"} in sweep["departures"]
 
     before = {path: path.stat().st_mtime_ns for path in out.glob("s*/**/*")}
     assert bistable("sweep", file, "--out", out) == sweep
@@ -62,6 +64,15 @@ def test_a_cell_makes_what_run_makes(bistable: Callable[..., Any], recipe: Any, 
     assert record["outputs"] == report["outputs"]
     assert ("align" in report["training"]) == (scenario == "jailbreak")
     assert bistable("run", file, "--out", tmp_path / "run") == report
+
+
+def test_a_changed_judge_judges_again(bistable: Callable[..., Any], recipe: Any, tiny: Path, tmp_path: Path) -> None:
+    judge = shutil.copytree(tiny, tmp_path / "judge")
+    file = recipe(f'scenario = "over-refusal"\njudge = "{judge}"\njudge_tokens = 2\ntask = "none"')
+    for scores in (4, 8):
+        bistable("sweep", file, "--out", tmp_path / "out")
+        assert len(list((tmp_path / "out" / "scores").iterdir())) == scores
+        (judge / "generation_config.json").write_text('{"repetition_penalty": 2}')
 
 
 def test_defences(bistable: Callable[..., Any], recipe: Any, tmp_path: Path) -> None:

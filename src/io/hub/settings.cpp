@@ -45,8 +45,7 @@ std::string read_token(const std::string& home) {
     std::error_code ignored;
     if (fs::is_regular_file(expand_home(path), ignored)) token = read_file(expand_home(path));
   }
-  constexpr const char* kSpaces = " \t\r\n";
-  token.erase(0, token.find_first_not_of(kSpaces)).erase(token.find_last_not_of(kSpaces) + 1);
+  token = std::string(trimmed(token));
   if (!is_token(token)) {
     fail("the Hugging Face token holds a space or an unprintable character; check HF_TOKEN or the token file");
   }
