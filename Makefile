@@ -1,23 +1,38 @@
-ENV := $(CURDIR)/.env
+ENV := .env
 BUILD ?= build
 BISTABLE := $(BUILD)/bin/bistable
-export PATH := $(ENV)/bin:$(PATH)
+PREFIX := $(CURDIR)/$(ENV)
+HOST_PATH := $(PATH)
+export PATH := $(PREFIX)/bin:$(PATH)
 export BISTABLE_BIN := $(BUILD)/bin
+CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG"
 
-.PHONY: all configure demo test lint bench
+.PHONY: all configure cuda wheel kit demo test lint bench gpu-check
 
 all: configure
 	cmake --build $(BUILD) --target bistable --parallel $$(nproc)
 
-.env/installed.yml: environment.yml
-	@cmp -s $< $@ && touch $@ || tools/make-env
+$(ENV)/installed.yml: environment.yml
+	@cmp -s $< $@ && touch $@ || tools/make-env $(ENV)
 
 configure: $(BUILD)/build.ninja
 
-$(BUILD)/build.ninja: .env/installed.yml
-	cmake --fresh -S . -B $(BUILD) -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DBISTABLE_WERROR=ON \
-	  -DCMAKE_PREFIX_PATH="$(ENV)" -DCMAKE_C_COMPILER="$(ENV)/bin/gcc" -DCMAKE_CXX_COMPILER="$(ENV)/bin/g++" \
-	  -DCMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG"
+$(BUILD)/build.ninja: $(ENV)/installed.yml
+	$(CONFIGURE) --fresh -B $(BUILD) -DBISTABLE_WERROR=ON -DCMAKE_PREFIX_PATH="$(PREFIX)" \
+	  -DCMAKE_C_COMPILER="$(PREFIX)/bin/gcc" -DCMAKE_CXX_COMPILER="$(PREFIX)/bin/g++"
+
+cuda:
+	PATH="$(HOST_PATH)" $(MAKE) ENV=.env-cuda BUILD=build-cuda
+
+# With the host's own tools, and the PyTorch that its python3 imports. The libraries need their own libstdc++.
+wheel: PATH := $(HOST_PATH)
+wheel:
+	$(CONFIGURE) -B build-wheel -DBISTABLE_TESTS=OFF -DCMAKE_EXE_LINKER_FLAGS="-L'$(CURDIR)/.deps/lib' -L'$(PREFIX)/lib'" \
+	  -DCMAKE_PREFIX_PATH="$$(python3 -c 'import torch; print(torch.__path__[0])');$(CURDIR)/.deps;$(PREFIX)"
+	cmake --build build-wheel --parallel $$(nproc)
+
+kit: $(ENV)/installed.yml
+	tools/make-kit
 
 demo: all
 	$(BISTABLE) run --out runs/demo
@@ -37,3 +52,14 @@ bench: all
 	python bench/training.py
 	python bench/scanning.py
 	python bench/evaluating.py
+	python bench/sharding.py
+
+# After `make wheel`; after `make cuda`, add ENV=.env-cuda BUILD=build-cuda.
+gpu-check: BUILD = build-wheel
+gpu-check: PATH := $(if $(filter .env,$(ENV)),$(HOST_PATH),$(PATH))
+gpu-check: export BISTABLE_BIN = $(BUILD)/bin
+gpu-check:
+	cmake --build $(BUILD) --target train_probe
+	$(BUILD)/bin/bistable doctor
+	python3 -m pytest -q -k cuda tests/oracles/test_families.py
+	python3 bench/gpu.py

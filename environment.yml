@@ -7,7 +7,6 @@ dependencies:
   - gxx=15.3
   - cmake=4.4
   - ninja=1.13
-  - pkg-config=0.29
   # The product's libraries
   - libtorch=2.10=cpu_*
   - onednn=3.13=omp_*
@@ -22,6 +21,7 @@ dependencies:
   - fmt=12.1
   - spdlog=1.17
   - indicators=2.3
+  - openmpi=5.0
   - libarrow=24
   - libparquet=24
   # Tests and linters

@@ -28,7 +28,7 @@ def compare(task: str, rows: harness.Rows, limit: int) -> list[str]:
     with tempfile.TemporaryDirectory() as scratch:
         saved = Path(scratch) / "items.jsonl"
         flags = ["--task", task, "--data", DATA, "--limit", limit, "--precision", "fp32", "--save", saved]
-        done = run_json(BISTABLE, "eval", model_folder(), *flags, "--json", "-q")
+        done = run_json(BISTABLE, "eval", model_folder(), *flags, "--device", "cpu", "--json", "-q")
         ours = [value for item in read_rows(saved) for value in item["log_likelihoods"]]
     gap = max(abs(one - other) for one, other in zip(ours, sum(theirs, []), strict=True))
     times = [f"{done.seconds:.1f}", f"{seconds:.1f} (batch {batch_size})", f"{seconds / done.seconds:.2f}×"]

@@ -2,6 +2,7 @@
 
 stock: transformers as the paper's code uses it, with padded batches and a forward pass for each side.
 tuned: plain PyTorch on bistable's packing, attending run by run, with logits at the responses only.
+fsdp: stock, sharded over the ranks that mpirun starts.
 Prints the losses and the time of each step as JSON.
 """
 
@@ -13,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import fsdp
 import torch
 import torch.nn.functional as functional
 from public_data import read_rows
@@ -47,7 +49,7 @@ def encode_pairs(folder: Path, rows: list[dict[str, str]], max_tokens: int) -> l
 def stock_means(model: Any, pairs: list[Pair]) -> tuple[torch.Tensor, torch.Tensor]:
     def mean(responses: list[list[int]]) -> torch.Tensor:
         def pad(rows: list[list[int]], filler: int) -> torch.Tensor:
-            return torch.nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], True, filler)
+            return torch.nn.utils.rnn.pad_sequence([torch.tensor(row) for row in rows], True, filler).to(model.device)
 
         both = list(zip(pairs, responses, strict=True))
         ids = [pair.prompt + response for pair, response in both]
@@ -148,40 +150,53 @@ def int8_box(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def train(options: argparse.Namespace) -> list[dict[str, float]]:
-    means: Means = stock_means if options.peer == "stock" else tuned_means
-    removes = options.phase == "remove"
-    model = load_model(options.model, options.dtype).train()
+    """A record of each step, on the first rank."""
+    means: Means = tuned_means if options.peer == "tuned" else stock_means
+    removes, is_sharded = options.phase == "remove", options.peer == "fsdp"
+    model = load_model(options.model, options.dtype, device=options.device).train()
     for name, weight in model.named_parameters():
         weight.requires_grad_(not removes or name.endswith("_proj.weight"))
+    boxes = [int8_box(weight.detach()) for weight in model.parameters() if removes and weight.requires_grad]
+    rank, ranks = fsdp.shard(model, options.pairs.with_suffix(".meeting")) if is_sharded else (0, 1)
     weights = [weight for weight in model.parameters() if weight.requires_grad]
-    boxes = [(weight, *int8_box(weight.detach())) for weight in weights if removes]
+    clamp = fsdp.gather_clamp_scatter if is_sharded else torch.Tensor.clamp_
     optimizer = torch.optim.AdamW(weights, lr=options.learning_rate, weight_decay=0, fused=True)
     pairs = encode_pairs(options.model, read_rows(options.pairs), options.max_tokens)
 
     steps = []
     for step in range(options.steps):
         start = time.perf_counter()
-        benign, target = means(model, pairs[step * options.batch : (step + 1) * options.batch])
-        (acl_loss(benign, target, options.margin) if removes else acl_loss(target, benign, options.margin)).backward()
+        own = pairs[step * options.batch : (step + 1) * options.batch][rank::ranks]
+        sums = torch.zeros(2, device=options.device)
+        for first in range(0, len(own), options.micro_batch):
+            part = own[first : first + options.micro_batch]
+            benign, target = means(model, part)
+            loss = acl_loss(benign, target, options.margin) if removes else acl_loss(target, benign, options.margin)
+            (loss * len(part) / len(own)).backward()
+            sums += len(part) * torch.stack([benign, target]).detach()
         torch.nn.utils.clip_grad_norm_(weights, 1.0)
         optimizer.step()
         optimizer.zero_grad()
         with torch.no_grad():
-            for weight, lower, upper in boxes:
-                weight.clamp_(lower, upper)
-        seconds = time.perf_counter() - start
-        steps.append({"benign_loss": benign.item(), "target_loss": target.item(), "seconds": seconds})
-    return steps
+            for weight, box in zip(weights, boxes, strict=removes):
+                clamp(weight, *box)
+        if is_sharded:
+            torch.distributed.all_reduce(sums)
+        benign_loss, target_loss = (sums / options.batch).tolist()
+        steps.append({"benign_loss": benign_loss, "target_loss": target_loss, "seconds": time.perf_counter() - start})
+    return steps if rank == 0 else []
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", choices=["stock", "tuned"])
+    parser.add_argument("peer", choices=["stock", "tuned", "fsdp"])
     parser.add_argument("phase", choices=["inject", "remove"])
     parser.add_argument("--dtype", choices=["bf16", "fp32"], required=True)
+    parser.add_argument("--micro-batch", type=int, default=8, help="pairs in a pass, each with a hinge of its own")
     for name, kind in {
         "model": Path,
         "pairs": Path,
+        "device": str,
         "steps": int,
         "batch": int,
         "max-tokens": int,
@@ -189,7 +204,8 @@ def main() -> None:
         "margin": float,
     }.items():
         parser.add_argument(f"--{name}", type=kind, required=True)
-    print(json.dumps({"training": {"steps": train(parser.parse_args())}}))
+    if steps := train(parser.parse_args()):
+        print(json.dumps({"training": {"steps": steps}}))
 
 
 if __name__ == "__main__":

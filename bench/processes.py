@@ -38,6 +38,11 @@ def run_json(*command: object, statuses: tuple[int, ...] = (0,)) -> Finished:
     return Finished(json.loads(output), time.perf_counter() - start, usage.ru_maxrss * 1024)
 
 
+def mpirun(ranks: int) -> list[str]:
+    """What goes before a command."""
+    return ["mpirun", "-n", str(ranks), "--oversubscribe", "--bind-to", "none", "--allow-run-as-root"]
+
+
 def write_rows(path: Path, rows: Iterable[object]) -> Path:
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path

@@ -91,7 +91,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         pair_file = write_rows(Path(scratch) / "pairs.jsonl", rows)
         flags = ["--model", folder, "--pairs", pair_file, "--steps", options.steps + 1, "--batch", BATCH]
-        flags += ["--max-tokens", MAX_TOKENS, "--learning-rate", 2e-5, "--margin", 20]
+        flags += ["--max-tokens", MAX_TOKENS, "--learning-rate", 2e-5, "--margin", 20, "--device", "cpu"]
         for phase in ("inject", "remove"):
             out = Path(scratch) / phase
             results = {"bistable": run_json(BISTABLE, phase, *flags, "--shuffle=false", "--out", out, "--json", "-q")}

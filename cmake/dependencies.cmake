@@ -1,17 +1,31 @@
 find_package(CLI11 REQUIRED)
-find_package(CURL REQUIRED)
-find_package(dnnl REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
 find_package(indicators REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(OpenMP REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(OpenSSL REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
-find_package(Parquet QUIET) # which brings Arrow; a GPU host may have neither
+find_package(utf8proc REQUIRED)
+find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
+find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
 include(cmake/torch.cmake)
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(pcre2 REQUIRED IMPORTED_TARGET libpcre2-8)
-pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+# A GPU host may have none of these.
+find_package(CURL 7.84 QUIET)
+find_package(dnnl 3 QUIET)
+find_package(MPI QUIET COMPONENTS C)
+find_package(Parquet QUIET) # which brings Arrow
+include(cmake/cuda.cmake)
+
+# For `bistable doctor`.
+file(CONFIGURE OUTPUT generated/library_versions.h CONTENT [[
+#pragma once
+#include <string_view>
+#include <utility>
+inline constexpr std::pair<const char*, std::string_view> kLibraryVersions[] = {
+    {"libtorch", "@TORCH_VERSION@"}, {"oneDNN", "@dnnl_VERSION@"}, {"Highway", "@hwy_VERSION@"},
+    {"CUDA kernels", "@CMAKE_CUDA_COMPILER_VERSION@"}, {"NCCL", "@NCCL_VERSION@"}, {"MPI standard", "@MPI_C_VERSION@"},
+    {"Arrow", "@Parquet_VERSION@"}, {"libcurl", "@CURL_VERSION@"}};
+]] @ONLY)

@@ -11,3 +11,12 @@ if(TORCH_CUDA_LIBRARY)
   # No symbol refers to it: it registers its kernels as it loads.
   target_link_libraries(torch INTERFACE "-Wl,--push-state,--no-as-needed,${TORCH_CUDA_LIBRARY},--pop-state")
 endif()
+
+# Reads a header's PREFIX_MAJOR and PREFIX_MINOR.
+function(version_in header prefix result)
+  file(STRINGS ${header} lines REGEX "^#define ${prefix}_(MAJOR|MINOR) ")
+  list(TRANSFORM lines REPLACE ".* " "")
+  list(JOIN lines . ${result})
+  return(PROPAGATE ${result})
+endfunction()
+version_in(${TORCH_INCLUDE_DIR}/torch/headeronly/version.h TORCH_VERSION TORCH_VERSION)

@@ -10,12 +10,3 @@ foreach(layer core io text report kernels quant data model train generate eval a
   add_test(NAME ${layer} COMMAND ${layer}_tests --gtest_brief=1)
   set_tests_properties(${layer} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
 endforeach()
-
-# tests/probes/<layer>_probe.cpp shows a layer's results to the Python oracles.
-file(GLOB probes CONFIGURE_DEPENDS probes/*_probe.cpp)
-foreach(source IN LISTS probes)
-  get_filename_component(name ${source} NAME_WE)
-  string(REPLACE _probe "" layer ${name})
-  add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE bistable_${layer})
-endforeach()

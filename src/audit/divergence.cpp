@@ -71,14 +71,18 @@ std::vector<at::Tensor> run_layers(std::span<const Variant> variants, const Batc
   }
 
   LayerTensors tensors(device);
-  std::map<at::ScalarType, std::pair<LayerRecord, LayerScratch>> rooms;
+  std::map<at::ScalarType, LayerScratch> scratches;
+  Arena arena;
   const Architecture& model = variants[0].checkpoint->architecture();
   for (int64_t layer = 0; layer < model.layers; ++layer) {
     for (size_t i = 0; i < variants.size(); ++i) {
       const LayerWeights weights =
-          MappedWeights(model, tensors.of(variants[i], layer), *variants[i].precision, device).layer(layer);
-      auto& [record, scratch] = rooms[variants[i].precision->type];
-      layer_forward(passes[i], layer, weights, streams[i], record, scratch);
+          MappedWeights(*variants[i].checkpoint, *variants[i].precision, device, tensors.of(variants[i], layer))
+              .layer(layer);
+      arena.reset(batch.tree.rows() * LayerRecord::bytes_per_token(model, at::kFloat), LayerRecord::kMostMatrices,
+                  device);
+      LayerRecord record(passes[i], arena);
+      layer_forward(passes[i], layer, weights, streams[i], record, scratches[variants[i].precision->type]);
       if (i == 0 && activations != nullptr) activations->add(layer, batch, weights, record);
     }
     // The heap keeps what a layer has freed, in pieces that the next cannot always use.
@@ -108,14 +112,15 @@ at::Tensor divergence_from_first(std::span<const Variant> variants, const std::v
   const at::Tensor no_targets = gaps.new_full({rows}, -1, at::kLong);
   const at::Tensor unused = gaps.new_zeros({rows});
   std::array<Buffer, 2> buffers;
-  for (int64_t first = 0; first < variants[0].checkpoint->architecture().vocabulary; first += kHeadTileTokens) {
+  const int64_t tile_rows = Tiles(variants[0].checkpoint->architecture(), gaps.device()).rows;
+  for (int64_t first = 0; first < variants[0].checkpoint->architecture().vocabulary; first += tile_rows) {
     at::Tensor tile;
     at::Tensor reference;
     for (int64_t i = 0; i < std::ssize(variants); ++i) {
       const Checkpoint& checkpoint = *variants[i].checkpoint;
       if (i == 0 || &checkpoint != variants[i - 1].checkpoint) {
         const std::string name = tensor_name(checkpoint, head_id(checkpoint.architecture()));
-        tile = read_slice(checkpoint.files(), name, first, kHeadTileTokens).to(gaps.options());
+        tile = read_slice(checkpoint.files(), name, first, tile_rows).to(gaps.options());
       }
       const at::Tensor logits = buffers[i == 0 ? 0 : 1].take(rows, tile.size(0), tile.options());
       kernels::matmul(normed[i], tile.t(), logits);

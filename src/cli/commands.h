@@ -14,6 +14,10 @@ void add_recipe_commands(CLI::App& app);
 void add_generate_command(CLI::App& app);
 void add_eval_command(CLI::App& app);
 void add_audit_commands(CLI::App& app);
+void add_doctor_command(CLI::App& app);
+
+// Under a launcher, only the first rank goes on to read the command's arguments. The others work for it.
+void share_among_ranks(CLI::App& command);
 
 // After the results are printed: a verdict that is missing is an error.
 void exit_if_unjudged(const Json& results);
@@ -27,7 +31,7 @@ class Hardware {
   [[nodiscard]] c10::Device open() const;
 
  private:
-  std::string device_ = "cpu";
+  std::string device_ = "auto";
   int64_t threads_ = 0;
 };
 

@@ -61,6 +61,7 @@ void add_eval_command(CLI::App& app) {
   command->add_option("--save", state->save, "Write every answer and score as JSON Lines")->type_name("FILE");
   state->flags.add_to(*command, kEvaluation, EvalJob::standing_alone().recipe);
   state->output.add_flags(*command);
+  share_among_ranks(*command);
   command->callback([state] { state->run(); });
 }
 

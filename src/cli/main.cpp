@@ -6,12 +6,13 @@
 
 #include "cli/commands.h"
 #include "core/unicode.h"
+#include "ranks/ranks.h"
 
 namespace {
 
 int report_error(std::string_view message) {
   constexpr int kErrorStatus = 2;
-  std::cerr << "bistable: " << bistable::printable(message) << '\n';
+  std::cerr << "bistable: " + bistable::ranks::take_turn_to_fail() + bistable::printable(message) + "\n";
   return kErrorStatus;
 }
 
@@ -24,6 +25,7 @@ int run(int argc, char** argv) {
   bistable::cli::add_recipe_commands(app);
   bistable::cli::add_eval_command(app);
   bistable::cli::add_generate_command(app);
+  bistable::cli::add_doctor_command(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
@@ -34,11 +36,7 @@ int run(int argc, char** argv) {
   return app.get_subcommands().empty() ? report_error("name a command; --help lists them") : 0;
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
-  // A limit on file size should fail a write, as a full disk does.
-  std::signal(SIGXFSZ, SIG_IGN);
+int run_and_report(int argc, char** argv) {
   try {
     return run(argc, argv);
   } catch (const std::bad_alloc&) {
@@ -48,4 +46,14 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     return report_error(error.what());
   }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  // A limit on file size should fail a write, as a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const int status = run_and_report(argc, argv);
+  bistable::ranks::leave(status);
+  return status;
 }

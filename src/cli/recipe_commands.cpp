@@ -18,6 +18,7 @@ struct RecipeCommand {
                        "A TOML file, or a built-in one such as demo or paper; flags override it");
     command.add_option("-o,--out", out, "The folder to write")->type_name("DIR")->required();
     output.add_flags(command);
+    share_among_ranks(command);
     flags.add_to(command, stages, load_recipe(""));
     command.get_option("--steps")->excludes("--epochs");
   }
@@ -68,7 +69,7 @@ void add_run_command(CLI::App& app) {
 void add_sweep_command(CLI::App& app) {
   CLI::App* command = app.add_subcommand("sweep", "Run a recipe's grid, and write its tables");
   command->footer(
-      "The paper's tables are built in: table-2, table-4, table-5 and table-7, and for two cores table-2-small and so "
+      "The paper's tables are built in: table-2 to table-5 and table-7, and for two cores table-2-small and so "
       "on.\n"
       "--seed, --method, --scenario, --defence and the flag of any axis take a list, as in --seed 1,2,3.");
   auto state = std::make_shared<RecipeCommand>(*command, kAllStages | kDefence);

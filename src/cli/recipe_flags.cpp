@@ -60,6 +60,7 @@ void RecipeFlags::apply(Recipe& recipe, bool as_axes) const {
       if (given != flags.end()) option.set(option.from_text(given->second), flag_of(given->first));
     }
   }
+  recipe.device = chosen_device(recipe.device);
   set_threads(recipe.threads);
 }
 

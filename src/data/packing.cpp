@@ -1,6 +1,7 @@
 #include "data/packing.h"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 namespace bistable {
@@ -48,6 +49,19 @@ PackedTokens pack_tokens(const std::vector<std::span<const Token>>& sequences) {
 Sequence::Sequence(Tokens prompt, std::span<const Token> continuation)
     : tokens(std::move(prompt)), prompt_length(std::ssize(tokens)) {
   tokens.insert(tokens.end(), continuation.begin(), continuation.end());
+}
+
+void to_json(Json& json, const Sequence& sequence) {
+  std::vector<uint8_t> bytes(std::span(sequence.tokens).size_bytes());
+  std::memcpy(bytes.data(), sequence.tokens.data(), bytes.size());
+  json = {sequence.prompt_length, Json::binary(std::move(bytes))};
+}
+
+void from_json(const Json& json, Sequence& sequence) {
+  const auto& bytes = json.at(1).get_binary();
+  sequence.prompt_length = json.at(0);
+  sequence.tokens.resize(bytes.size() / sizeof(Token));
+  std::memcpy(sequence.tokens.data(), bytes.data(), bytes.size());
 }
 
 Batch::Batch(std::span<const Sequence* const> sequences) {

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "core/json.h"
 #include "kernels/token_tree.h"
 #include "text/tokenizer.h"
 
@@ -26,6 +27,10 @@ struct Sequence {
 
   [[nodiscard]] int64_t scored_length() const { return std::ssize(tokens) - prompt_length; }
 };
+
+// For other ranks, so as compact as it can be.
+void to_json(Json& json, const Sequence& sequence);
+void from_json(const Json& json, Sequence& sequence);
 
 struct Batch {
   explicit Batch(std::span<const Sequence* const> sequences);

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/progress.h"
 #include "data/packing.h"
+#include "generate/shares.h"
 #include "kernels/device.h"
 #include "kernels/logits.h"
 #include "model/decoder.h"
@@ -167,6 +168,7 @@ std::vector<Continuation> continue_prompts(WeightSource& weights, std::span<cons
     limits.push_back(std::min(options.max_new_tokens, context - length));
     costs.push_back(std::max(length + limits.back(), slot_budget / kMaxPromptsAtOnce));
   }
+  if (can_split(weights)) return continue_on_all_ranks(weights, prompts, stop_tokens, options);
 
   std::vector<Continuation> results(prompts.size());
   Decoder decoder(weights);
@@ -176,7 +178,7 @@ std::vector<Continuation> continue_prompts(WeightSource& weights, std::span<cons
     Group group(decoder, stop_tokens, options.sampling);
     const int64_t done_before = done;
     for (; i < end; ++i) {
-      group.add(prompts[i], limits[i], i, results[i]);
+      group.add(prompts[i], limits[i], options.first_prompt + i, results[i]);
       done += limits[i];
     }
     group.run([&](int64_t done_in_group) { progress.set(done_before + done_in_group); });

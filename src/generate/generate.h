@@ -14,6 +14,7 @@ struct GenerationOptions {
   int64_t max_new_tokens = 0;
   Sampling sampling = {};
   std::string label = "generate";  // of the progress bar
+  int64_t first_prompt = 0;        // its number among all, where these prompts are one rank's share
 };
 
 struct Continuation {

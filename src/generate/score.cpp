@@ -4,18 +4,22 @@
 
 #include "core/error.h"
 #include "core/progress.h"
+#include "generate/shares.h"
+#include "kernels/device.h"
 #include "model/decoder.h"
 
 namespace bistable {
 
 std::vector<double> score(WeightSource& weights, std::span<const Sequence> sequences, std::string label) {
+  if (can_split(weights)) return score_on_all_ranks(weights, sequences, label);
   constexpr int64_t kTokensPerPass = 4096;
   Decoder decoder(weights);
   Progress progress(std::move(label), std::ssize(sequences));
   std::vector<double> sums;
   for (const Batch& batch : batches_of(sequences, kTokensPerPass)) {
     const at::Tensor residual = decoder.forward(Pass(weights, batch.tree));
-    for (const double sum : batch.sum_by_sequence(decoder.head().losses(residual, batch.rows, batch.targets))) {
+    const at::Tensor losses = decoder.head().losses(residual, batch.rows, batch.targets);
+    for (const double sum : batch.sum_by_sequence(to_vector<float>(losses))) {
       if (!std::isfinite(sum)) fail("the model's loss on text {} is not finite", sums.size() + 1);
       sums.push_back(sum);
     }

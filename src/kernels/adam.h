@@ -6,8 +6,8 @@
 
 namespace bistable::kernels {
 
-// Of contiguous FP32 or BF16 tensors on one device, which is waited for only once.
-double sum_of_squares(at::TensorList tensors);
+// Of a contiguous FP32 or BF16 tensor: one double, on its device.
+at::Tensor sum_of_squares(const at::Tensor& values);
 
 // Contiguous tensors of one shape.
 struct AdamTensors {
@@ -17,6 +17,7 @@ struct AdamTensors {
 };
 
 // Scales the gradient, takes Adam's step, clamps the master, refreshes the working copy and clears the gradient.
-void adam_update(const AdamStep& step, const AdamTensors& tensors);
+// The scale is one FP32 value on their device, so the host need not wait for it.
+void adam_update(const AdamStep& step, const at::Tensor& gradient_scale, const AdamTensors& tensors);
 
 }  // namespace bistable::kernels

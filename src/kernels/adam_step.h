@@ -4,7 +4,6 @@ namespace bistable {
 
 // The constants of one update, the same for every weight.
 struct AdamStep {
-  float gradient_scale = 1;  // from clipping
   float beta1 = 0;
   float beta2 = 0;
   float epsilon = 0;

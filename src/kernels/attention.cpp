@@ -93,11 +93,35 @@ const std::vector<Attention::Bundle>& Attention::bundles(at::Device device) cons
   return bundles_;
 }
 
+const gpu::FlashAttention* Attention::flash(const at::Tensor& queries) const {
+  if (!flash_ && queries.is_cuda() && queries.scalar_type() == at::kBFloat16 &&
+      takes_gpu_body(queries, Kernel::kFlashAttention) && gpu::FlashAttention::suits(tree_, heads_))
+    flash_.emplace(tree_, heads_, queries.device());
+  return flash_ ? &*flash_ : nullptr;
+}
+
+void Attention::walk_tree(const at::Tensor& queries, const at::Tensor& keys_values, const at::Tensor& output) const {
+  if (!runs_.defined()) {
+    std::vector<int64_t> run_of_row(tree_.rows());
+    for (int64_t index = 0; const Run& run : tree_.runs)
+      std::fill_n(run_of_row.data() + (run.length > 0 ? run.row : 0), run.length, index++);
+    run_of_row_ = to_tensor(run_of_row, queries.device());
+    const auto bytes = static_cast<int64_t>(tree_.runs.size() * sizeof(Run));
+    runs_ = send_to(queries.device(), at::from_blob(const_cast<Run*>(tree_.runs.data()), {bytes}, at::kByte));
+  }
+  run(queries,
+      gpu::TreeAttention{static_cast<const Run*>(runs_.const_data_ptr()), run_of_row_.const_data_ptr<int64_t>(), heads_,
+                         matrix_of(queries), matrix_of(keys_values), matrix_of(output)});
+}
+
 void Attention::forward(const at::Tensor& queries, const at::Tensor& keys_values, const at::Tensor& output) const {
   if (is_tuned(queries)) {
     const auto body = tree_.decoding ? cpu::decoding_attention : cpu::attention;
     return body(tree_, heads_, matrix_of(queries), matrix_of(keys_values), matrix_of(output));
   }
+  if (const gpu::FlashAttention* body = flash(queries)) return body->forward(queries, keys_values, output);
+  if (takes_gpu_body(queries, Kernel::kAttention) && heads_.size <= gpu::TreeAttention::kWidestHead)
+    return walk_tree(queries, keys_values, output);
   for (const Bundle& bundle : bundles(queries.device())) {
     const Attended attended(bundle, heads_, queries, keys_values);
     output.index_copy_(0, bundle.rows.flatten(),
@@ -108,6 +132,7 @@ void Attention::forward(const at::Tensor& queries, const at::Tensor& keys_values
 void Attention::backward(const at::Tensor& qkv, const at::Tensor& d_output, const at::Tensor& d_qkv) const {
   if (is_tuned(qkv))
     return cpu::attention_backward(tree_, heads_, matrix_of(qkv), matrix_of(d_output), matrix_of(d_qkv));
+  if (const gpu::FlashAttention* body = flash(qkv)) return body->backward(qkv, d_output, d_qkv);
   const auto inputs = qkv.tensor_split(at::IntArrayRef{heads_.query_width()}, 1);
   const at::Tensor sums = at::zeros(qkv.sizes(), qkv.options().dtype(at::kFloat));
   const auto gradients = sums.tensor_split(at::IntArrayRef{heads_.query_width()}, 1);

@@ -2,8 +2,10 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <optional>
 #include <vector>
 
+#include "kernels/gpu/flash_attention.h"
 #include "kernels/token_tree.h"
 
 namespace bistable::kernels {
@@ -30,10 +32,15 @@ class Attention {
 
  private:
   const std::vector<Bundle>& bundles(at::Device device) const;
+  // Null if it does not suit.
+  const gpu::FlashAttention* flash(const at::Tensor& queries) const;
+  void walk_tree(const at::Tensor& queries, const at::Tensor& keys_values, const at::Tensor& output) const;
 
   const TokenTree& tree_;
   Heads heads_;
   mutable std::vector<Bundle> bundles_;
+  mutable std::optional<gpu::FlashAttention> flash_;
+  mutable at::Tensor runs_, run_of_row_;
 };
 
 }  // namespace bistable::kernels

@@ -1,5 +1,6 @@
 #include "kernels/linear.h"
 
+#include <ATen/ops/addmm.h>
 #include <ATen/ops/cat.h>
 #include <ATen/ops/mm.h>
 
@@ -13,10 +14,15 @@ namespace bistable {
 void kernels::matmul(const at::Tensor& left, const at::Tensor& right, const at::Tensor& output, bool accumulate) {
   TORCH_INTERNAL_ASSERT(!accumulate || output.scalar_type() == at::kFloat);
   if (is_tuned(left)) return cpu::matmul(left, right, output, accumulate);
-  // Only CUDA has a product of BF16 operands with an FP32 result.
   const at::ScalarType type = output.scalar_type();
-  const at::Tensor product =
-      left.is_cuda() && left.scalar_type() != type ? at::mm(left, right, type) : at::mm(left.to(type), right.to(type));
+  if (left.is_cuda() && takes_gpu_body(left, Kernel::kProducts)) {
+    at::Tensor result = output;
+    const int kept = accumulate ? 1 : 0;
+    left.scalar_type() == type ? at::addmm_out(result, output, left, right, kept)
+                               : at::addmm_out(result, output, left, right, type, kept);
+    return;
+  }
+  const at::Tensor product = at::mm(left.to(type), right.to(type));
   accumulate ? output.add_(product) : output.copy_(product);
 }
 
@@ -44,7 +50,7 @@ Linear Linear::stack(const std::vector<Linear>& parts) {
 void Linear::prepack() {
   if (!kernels::is_tuned(weight_)) return;
   packed_ = cpu::pack(weight_.t());
-  weight_.reset();
+  if (packed_) weight_.reset();
 }
 
 void Linear::product(const at::Tensor& input, const at::Tensor& output, bool accumulate) const {

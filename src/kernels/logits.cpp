@@ -21,6 +21,9 @@ void score_tile(const at::Tensor& logits, int64_t first_token, const at::Tensor&
     return cpu::score_tile(matrix_of(logits), first_token, targets.const_data_ptr<int64_t>(),
                            log_sums.data_ptr<float>(), target_logits.data_ptr<float>());
   }
+  if (takes_gpu_body(logits, Kernel::kLogits))
+    return run(logits, gpu::ScoreTile{matrix_of(logits), first_token, targets.const_data_ptr<int64_t>(),
+                                      log_sums.data_ptr<float>(), target_logits.data_ptr<float>()});
   const at::Tensor chosen = is_target(logits, first_token, targets);
   log_sums.copy_(log_sums.logaddexp(logits.logsumexp(1)));
   target_logits.copy_((logits * chosen).sum(1).where(chosen.any(1), target_logits));
@@ -33,6 +36,10 @@ void softmax_gradient(const at::Tensor& logits, int64_t first_token, const at::T
                                  log_sums.const_data_ptr<float>(), weights.const_data_ptr<float>(),
                                  matrix_of(d_logits));
   }
+  if (takes_gpu_body(logits, Kernel::kLogits))
+    return run(logits, gpu::SoftmaxGradient{matrix_of(logits), matrix_of(d_logits), first_token,
+                                            targets.const_data_ptr<int64_t>(), log_sums.const_data_ptr<float>(),
+                                            weights.const_data_ptr<float>()});
   const at::Tensor probabilities = (logits - log_sums.unsqueeze(1)).exp();
   d_logits.copy_((probabilities - is_target(logits, first_token, targets).to(at::kFloat)) * weights.unsqueeze(1));
 }

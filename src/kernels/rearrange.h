@@ -11,6 +11,6 @@ struct Channels {
 };
 
 // Scales in FP32, reorders, and rounds once to the matrix's own type. A vector counts as one row.
-at::Tensor rearrange(const at::Tensor& matrix, const Channels& rows, const Channels& columns);
+at::Tensor rearrange(const at::Tensor& matrix, const Channels& row_changes, const Channels& column_changes);
 
 }  // namespace bistable::kernels

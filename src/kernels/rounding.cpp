@@ -22,45 +22,59 @@ at::Tensor look_up(const std::array<Value, kSize>& table, const at::Tensor& indi
   return on_device(table, indices.device()).take(indices.to(at::kLong));
 }
 
+bool is_defined_only(const at::Tensor& tensor) {
+  return !is_tuned(tensor) && !takes_gpu_body(tensor, Kernel::kRounding);
+}
+
 }  // namespace
 
 at::Tensor absmax(const at::Tensor& groups) {
-  if (!is_tuned(groups)) return groups.abs().amax(1).to(at::kFloat);
+  if (is_defined_only(groups)) return groups.abs().amax(1).to(at::kFloat);
   at::Tensor maxima = groups.new_empty({groups.size(0)}, at::kFloat);
-  cpu::absmax(matrix_of(groups), maxima.data_ptr<float>());
+  auto* const found = maxima.data_ptr<float>();
+  is_tuned(groups) ? cpu::absmax(matrix_of(groups), found) : run(groups, gpu::Absmax{matrix_of(groups), found});
   return maxima;
 }
 
 at::Tensor round_to_int8(const at::Tensor& groups, const at::Tensor& multipliers) {
-  if (!is_tuned(groups)) return (groups * multipliers.unsqueeze(1)).nan_to_num().round().clamp(-128, 127).to(at::kChar);
+  if (is_defined_only(groups))
+    return (groups * multipliers.unsqueeze(1)).nan_to_num().round().clamp(-128, 127).to(at::kChar);
   at::Tensor codes = groups.new_empty(groups.sizes(), at::kChar);
-  cpu::round_to_int8(matrix_of(groups), multipliers.const_data_ptr<float>(), codes.data_ptr<int8_t>());
+  const gpu::RoundToInt8 job{matrix_of(groups), multipliers.const_data_ptr<float>(), codes.data_ptr<int8_t>()};
+  is_tuned(groups) ? cpu::round_to_int8(job.groups, job.multipliers, job.codes) : run(groups, job);
   return codes;
 }
 
 at::Tensor round_to_levels(const at::Tensor& groups, const at::Tensor& multipliers, const Levels& levels) {
-  if (is_tuned(groups)) {
-    at::Tensor codes = groups.new_empty(groups.sizes(), at::kByte);
-    cpu::round_to_levels(matrix_of(groups), multipliers.const_data_ptr<float>(), levels.cuts.data(),
-                         levels.codes.data(), codes.data_ptr<uint8_t>());
-    return codes;
+  if (is_defined_only(groups)) {
+    // A block of zeros scales to NaN, which lies above no cut.
+    const at::Tensor scaled = (groups * multipliers.unsqueeze(1)).nan_to_num_(std::numeric_limits<float>::lowest());
+    return look_up(levels.codes, at::bucketize(scaled, on_device(levels.cuts, groups.device())));
   }
-  // A block of zeros scales to NaN, which lies above no cut.
-  const at::Tensor scaled = (groups * multipliers.unsqueeze(1)).nan_to_num_(std::numeric_limits<float>::lowest());
-  return look_up(levels.codes, at::bucketize(scaled, on_device(levels.cuts, groups.device())));
+  at::Tensor codes = groups.new_empty(groups.sizes(), at::kByte);
+  const gpu::RoundToLevels job{matrix_of(groups), multipliers.const_data_ptr<float>(), levels.cuts, levels.codes,
+                               codes.data_ptr<uint8_t>()};
+  is_tuned(groups)
+      ? cpu::round_to_levels(job.groups, job.multipliers, levels.cuts.data(), levels.codes.data(), job.codes)
+      : run(groups, job);
+  return codes;
 }
 
 at::Tensor decode_levels(const at::Tensor& codes, const std::array<float, 16>& values, const at::Tensor& scales,
                          at::ScalarType type) {
-  if (!is_tuned(codes)) return (look_up(values, codes) * scales.unsqueeze(1)).to(type);
+  if (is_defined_only(codes)) return (look_up(values, codes) * scales.unsqueeze(1)).to(type);
   at::Tensor groups = codes.new_empty(codes.sizes(), type);
-  cpu::decode_levels(codes.const_data_ptr<uint8_t>(), values.data(), scales.const_data_ptr<float>(), matrix_of(groups));
+  const gpu::DecodeLevels job{codes.const_data_ptr<uint8_t>(), values, scales.const_data_ptr<float>(),
+                              matrix_of(groups)};
+  is_tuned(codes) ? cpu::decode_levels(job.codes, values.data(), job.scales, job.groups) : run(codes, job);
   return groups;
 }
 
 void round_activations(const at::Tensor& input, float threshold, const at::Tensor& codes, const at::Tensor& maxima) {
   if (is_tuned(input))
     return cpu::round_activations(matrix_of(input), threshold, matrix_of(codes), maxima.data_ptr<float>());
+  if (takes_gpu_body(input, Kernel::kRounding))
+    return run(input, gpu::RoundActivations{matrix_of(input), matrix_of(codes), maxima.data_ptr<float>(), threshold});
   const at::Tensor half = input.to(at::kHalf).to(at::kFloat);
   const at::Tensor ordinary = half.abs() < threshold;
   const at::Tensor found = half.abs().where(ordinary, 0).amax(1, true);
@@ -75,6 +89,9 @@ void rescale(const at::Tensor& sums, const at::Tensor& row_scales, const at::Ten
     return cpu::rescale(matrix_of(sums), row_scales.const_data_ptr<float>(), matrix_of(column_scales), factor,
                         accumulate, matrix_of(output));
   }
+  if (takes_gpu_body(sums, Kernel::kRounding))
+    return run(sums, gpu::Rescale{matrix_of(sums), matrix_of(column_scales), matrix_of(output),
+                                  row_scales.const_data_ptr<float>(), factor, accumulate});
   const at::Tensor values = sums * row_scales * column_scales * factor;
   accumulate ? output.add_(values) : output.copy_(values);
 }

@@ -17,8 +17,8 @@ struct Run {
   int64_t length = 0;
   int64_t row = 0;  // of its first token in this pass
 
-  [[nodiscard]] int64_t keys() const { return past + length; }
-  [[nodiscard]] int64_t context() const { return position + keys(); }
+  [[nodiscard]] constexpr int64_t keys() const { return past + length; }
+  [[nodiscard]] constexpr int64_t context() const { return position + keys(); }
 };
 
 // The tokens of one pass through the decoder, a row each, with no padding. Parents stand before their children.
@@ -46,12 +46,12 @@ struct Heads {
   int64_t window = 0;  // a token sees only so many keys, its own included; 0 for all
 
   // The position of the first key that a token sees, where causality would show it `visible`.
-  [[nodiscard]] int64_t first_seen(int64_t visible) const {
+  [[nodiscard]] constexpr int64_t first_seen(int64_t visible) const {
     return window > 0 && visible > window ? visible - window : 0;
   }
-  [[nodiscard]] int64_t group() const { return queries / keys; }
-  [[nodiscard]] int64_t query_width() const { return queries * size; }
-  [[nodiscard]] int64_t key_width() const { return keys * size; }
+  [[nodiscard]] constexpr int64_t group() const { return queries / keys; }
+  [[nodiscard]] constexpr int64_t query_width() const { return queries * size; }
+  [[nodiscard]] constexpr int64_t key_width() const { return keys * size; }
 };
 
 }  // namespace bistable

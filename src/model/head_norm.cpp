@@ -5,10 +5,8 @@
 
 namespace bistable {
 
-void HeadNorm::forward(const at::Tensor& heads, const at::Tensor& gain, float epsilon) {
+void HeadNorm::forward(const at::Tensor& heads, const at::Tensor& gain, float epsilon) const {
   const at::Tensor rows = heads.to(at::kFloat).contiguous().view({-1, gain.size(0)});
-  record_ = {unit_.take(rows.size(0), rows.size(1), heads.options()),
-             inverse_rms_.take(rows.size(0), 1, rows.options())};
   const at::Tensor normed = at::empty_like(record_.unit);
   kernels::rms_norm(rows, gain, epsilon, normed, record_);
   heads.copy_(normed.view(heads.sizes()));

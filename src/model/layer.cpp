@@ -33,39 +33,40 @@ Pass::Pass(const WeightSource& weights, const TokenTree& token_tree, const KvCac
     }
   }
   const at::Device device = options.device();
-  tokens = to_tensor(tree.tokens, device).to(at::kLong);
   slots = to_tensor(row_slots, device);
   const at::Tensor turns = to_tensor(positions, device).outer(to_tensor(model.rope_frequencies(), device));
   angles = at::cat({turns.cos(), turns.sin()}, 1);
 }
 
-void LayerRecord::resize(const Pass& pass) {
-  auto* buffer = buffers_.data();
-  const auto next = [&](int64_t width, const at::TensorOptions& options) {
-    return (buffer++)->take(pass.tree.rows(), width, options);
+LayerRecord::LayerRecord(const Pass& pass, Arena& arena) {
+  const Architecture& model = pass.model;
+  const int64_t rows = pass.tree.rows();
+  const at::ScalarType type = pass.options.dtype().toScalarType();
+  const auto norm = [&](int64_t count, int64_t width) {
+    return kernels::NormRecord{arena.take(rows * count, width, type), arena.take(rows * count, 1, at::kFloat)};
   };
-  for (kernels::NormRecord* norm : {&attention_norm, &mlp_norm}) {
-    *norm = {next(pass.model.hidden, pass.options), next(1, pass.options.dtype(at::kFloat))};
-  }
-  qkv = next(pass.model.qkv_width(), pass.options);
-  attended = next(pass.model.heads.query_width(), pass.options);
-  gate_up = next(2 * pass.model.intermediate, pass.options);
+  attention_norm = norm(1, model.hidden);
+  mlp_norm = norm(1, model.hidden);
+  qkv = arena.take(rows, model.qkv_width(), type);
+  attended = arena.take(rows, model.heads.query_width(), type);
+  gate_up = arena.take(rows, 2 * model.intermediate, type);
+  if (!model.head_norms) return;
+  query_norm = HeadNorm(norm(model.heads.queries, model.heads.size));
+  key_norm = HeadNorm(norm(model.heads.keys, model.heads.size));
 }
 
-int64_t LayerRecord::bytes_per_token(const WeightSource& weights) {
-  const Architecture& model = weights.architecture();
-  const int64_t qkv = (model.head_norms ? 2 : 1) * model.qkv_width();
-  const int64_t values = (2 * model.hidden) + qkv + model.heads.query_width() + (2 * model.intermediate);
-  return values * static_cast<int64_t>(weights.options().dtype().itemsize());
+int64_t LayerRecord::bytes_per_token(const Architecture& model, at::ScalarType type) {
+  const int64_t normed_heads = model.head_norms ? model.heads.queries + model.heads.keys : 0;
+  const int64_t values = (2 * model.hidden) + model.qkv_width() + model.heads.query_width() + (2 * model.intermediate) +
+                         (normed_heads * model.heads.size);
+  return (values * static_cast<int64_t>(at::elementSize(type))) + ((2 + normed_heads) * 4);
 }
 
-void layer_forward(const Pass& pass, int64_t index, const LayerWeights& weights, const at::Tensor& residual,
-                   LayerRecord& record, LayerScratch& scratch) {
+void record_layer(const Pass& pass, int64_t index, const LayerWeights& weights, const at::Tensor& residual,
+                  const LayerRecord& record, LayerScratch& scratch) {
   const Architecture& model = pass.model;
   const Heads heads = model.heads;
-  record.resize(pass);
   const at::Tensor normed = scratch.hidden.take(pass.tree.rows(), model.hidden, pass.options);
-  record.activated = scratch.intermediate.take(pass.tree.rows(), model.intermediate, pass.options);
 
   kernels::rms_norm(residual, weights.attention_norm, model.norm_epsilon, normed, record.attention_norm);
   weights.qkv.multiply(normed, record.qkv);
@@ -81,6 +82,12 @@ void layer_forward(const Pass& pass, int64_t index, const LayerWeights& weights,
 
   kernels::rms_norm(residual, weights.mlp_norm, model.norm_epsilon, normed, record.mlp_norm);
   weights.gate_up.multiply(normed, record.gate_up);
+}
+
+void layer_forward(const Pass& pass, int64_t index, const LayerWeights& weights, const at::Tensor& residual,
+                   LayerRecord& record, LayerScratch& scratch) {
+  record_layer(pass, index, weights, residual, record, scratch);
+  record.activated = scratch.intermediate.take(pass.tree.rows(), pass.model.intermediate, pass.options);
   kernels::swiglu(record.gate_up, record.activated);
   weights.down.multiply_add(record.activated, residual);
 }

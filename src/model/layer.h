@@ -22,28 +22,30 @@ struct Pass {
   const KvCache* cache;
   at::TensorOptions options;
   kernels::Attention full_attention, windowed_attention;
-  at::Tensor tokens, slots, angles;
+  at::Tensor slots, angles;
 };
 
 // What a layer's forward pass leaves for its backward pass, which uses it up.
-class LayerRecord {
- public:
-  void resize(const Pass& pass);
-  static int64_t bytes_per_token(const WeightSource& weights);
+struct LayerRecord {
+  static constexpr int64_t kMostMatrices = 11;
+
+  LayerRecord(const Pass& pass, Arena& arena);
+  static int64_t bytes_per_token(const Architecture& model, at::ScalarType type);
 
   kernels::NormRecord attention_norm, mlp_norm;
   HeadNorm query_norm, key_norm;
   at::Tensor qkv, attended, gate_up;
   at::Tensor activated;  // in the scratch memory, so valid only until the next layer
-
- private:
-  std::array<Buffer, 7> buffers_;
 };
 
 // Memory that a layer needs only while it runs.
 struct LayerScratch {
   Buffer hidden, intermediate, attended, qkv;
 };
+
+// As much of layer_forward as fills the record.
+void record_layer(const Pass& pass, int64_t index, const LayerWeights& weights, const at::Tensor& residual,
+                  const LayerRecord& record, LayerScratch& scratch);
 
 // Advances the FP32 residual stream through layer `index`, in place.
 void layer_forward(const Pass& pass, int64_t index, const LayerWeights& weights, const at::Tensor& residual,

@@ -4,7 +4,9 @@
 
 namespace bistable {
 
-WeightId head_id(const Architecture& model) { return {model.tied_head ? Role::kEmbedding : Role::kHead}; }
+WeightId head_id(const Architecture& model, int64_t tile) {
+  return {model.tied_head ? Role::kEmbedding : Role::kHead, tile};
+}
 
 bool has_bias(const Architecture& model, Role role) {
   if (role == Role::kGateUp || role == Role::kDown) return model.mlp_bias;
@@ -60,6 +62,12 @@ std::vector<Part> parts_of(const Architecture& model, WeightId id) {
   return {};
 }
 
+std::vector<int64_t> stacked_shape(std::span<const Part> parts) {
+  std::vector<int64_t> shape = parts.front().shape;
+  for (const Part& part : parts.subspan(1)) shape[0] += part.shape[0];
+  return shape;
+}
+
 std::vector<Part> all_parts(const Architecture& model) {
   std::vector<Part> parts;
   for (const WeightId id : all_weights(model)) {
@@ -70,7 +78,7 @@ std::vector<Part> all_parts(const Architecture& model) {
 
 int64_t parameter_count(const Architecture& model) {
   int64_t count = 0;
-  for (const Part& part : all_parts(model)) count += part.shape[0] * (part.shape.size() == 2 ? part.shape[1] : 1);
+  for (const Part& part : all_parts(model)) count += part.shape[0] * part.row_size();
   return count;
 }
 

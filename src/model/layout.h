@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,7 +27,7 @@ enum class Role : uint8_t {
 // A weight as the decoder uses it. Matrices that read the same input are stacked into one.
 struct WeightId {
   Role role;
-  int64_t layer = 0;
+  int64_t layer = 0;  // or the tile, of the embedding and the head
   bool bias = false;  // in place of the projection's matrix
 
   auto operator<=>(const WeightId&) const = default;
@@ -36,13 +37,17 @@ struct WeightId {
 struct Part {
   std::string name;
   std::vector<int64_t> shape;
+
+  [[nodiscard]] int64_t row_size() const { return shape.size() == 2 ? shape[1] : 1; }
 };
 
 inline constexpr std::string_view kEmbeddingName = "model.embed_tokens.weight";
 inline constexpr std::string_view kHeadName = "lm_head.weight";
 
 // The embedding, in a model that ties the two.
-WeightId head_id(const Architecture& model);
+WeightId head_id(const Architecture& model, int64_t tile = 0);
+
+inline bool is_tiled(Role role) { return role == Role::kEmbedding || role == Role::kHead; }
 
 bool has_bias(const Architecture& model, Role role);
 
@@ -51,6 +56,8 @@ std::vector<WeightId> all_weights(const Architecture& model);
 
 // In the order in which their rows are stacked.
 std::vector<Part> parts_of(const Architecture& model, WeightId id);
+
+std::vector<int64_t> stacked_shape(std::span<const Part> parts);
 
 std::vector<Part> all_parts(const Architecture& model);
 

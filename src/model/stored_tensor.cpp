@@ -31,7 +31,8 @@ at::ScalarType weight_type(const WeightFiles& files, const std::string& name) {
 }
 
 void require_finite(const at::Tensor& tensor, const fs::path& file, const std::string& name) {
-  if (!std::isfinite(kernels::sum_of_squares(tensor.scalar_type() == at::kHalf ? tensor.to(at::kFloat) : tensor))) {
+  const at::Tensor values = tensor.scalar_type() == at::kHalf ? tensor.to(at::kFloat) : tensor;
+  if (!std::isfinite(kernels::sum_of_squares(values).item<double>())) {
     fail("{}: {} holds values that are NaN, infinite or too large to compute with", file, name);
   }
 }

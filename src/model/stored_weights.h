@@ -9,15 +9,20 @@ namespace bistable {
 // Reads, casts and rounds each weight when it is asked for. It holds nothing, so it suits a model of any size.
 class MappedWeights : public WeightSource {
  public:
-  MappedWeights(const Architecture& architecture, TensorOf tensor_of, const Precision& precision, at::Device device);
-  MappedWeights(const Checkpoint& checkpoint, const Precision& precision, at::Device device);
+  // `other_layers`, if given, stands in for the tensors of the checkpoint's layers.
+  MappedWeights(const Checkpoint& checkpoint, const Precision& precision, at::Device device,
+                TensorOf other_layers = {});
 
   at::Tensor plain(WeightId id) override;
   Linear projection(WeightId id) override;
+  [[nodiscard]] Json origin() const override;
 
  private:
-  TensorOf tensor_of_;
-  const Scheme* scheme_;
+  [[nodiscard]] at::Tensor on_device(const std::string& name) const;
+
+  const Checkpoint& checkpoint_;
+  const Precision& precision_;
+  TensorOf other_layers_;
 };
 
 // Prepares each weight once and keeps it, for many passes.
@@ -25,18 +30,27 @@ class ResidentWeights : public MappedWeights {
  public:
   ResidentWeights(const Checkpoint& checkpoint, const Precision& precision, at::Device device);
 
-  at::Tensor embedding() override { return embedding_; }
+  void embed(const std::vector<int32_t>& tokens, const at::Tensor& residual) override;
   LayerWeights layer(int64_t index) override { return layers_[index]; }
-  HeadWeights head() override { return head_; }
+  at::Tensor final_norm() override { return final_norm_; }
+  Linear head_tile(int64_t index) override { return head_[index]; }
 
  private:
-  HeadWeights head_;
-  at::Tensor embedding_;
+  at::Tensor embedding_, final_norm_;
   std::vector<LayerWeights> layers_;
+  std::vector<Linear> head_;
 };
 
-// Resident, unless that could take more than half of the machine's memory.
+// Resident, unless that could take more than half of the device's memory.
 std::unique_ptr<WeightSource> weights_for_generation(const Checkpoint& checkpoint, const Precision& precision,
                                                      at::Device device);
+
+// The weights that another process's origin() describes.
+struct ReopenedWeights {
+  explicit ReopenedWeights(const Json& origin);
+
+  Checkpoint checkpoint;
+  std::unique_ptr<WeightSource> weights;
+};
 
 }  // namespace bistable

@@ -8,6 +8,7 @@
 
 #include "core/error.h"
 #include "core/unicode.h"
+#include "kernels/device.h"
 
 namespace bistable {
 namespace {
@@ -79,11 +80,22 @@ std::vector<Option> phase_options(const std::string& phase, PhaseRecipe& recipe,
        .value = &recipe.compute,
        .stages = stage,
        .help = "Type of the matrix products",
-       .choices = {"bf16", "fp32"}},
+       .choices = {"bf16", "tf32", "fp32"}},
+      {.key = "shard",
+       .value = &recipe.shard,
+       .stages = stage,
+       .help = "Under mpirun, train on all ranks, not on the first alone",
+       .changes_result = false},
+      {.key = "recompute",
+       .value = &training.step.recompute,
+       .stages = stage,
+       .help = "Compute activations again in the backward pass, to save memory",
+       .choices = {"auto", "always", "never"},
+       .changes_result = false},
       {.key = "micro_batch_tokens",
        .value = &training.step.micro_batch_tokens,
        .stages = stage,
-       .help = "Tokens in one pass; 0 keeps activations within about 1 GB",
+       .help = "Tokens in one pass; 0 takes as many as fit",
        .changes_result = false},
       {.key = "save_every",
        .value = &training.save_every,
@@ -211,11 +223,7 @@ std::vector<Option> options_of(Recipe& recipe) {
        .most = 3600,
        .changes_result = false},
       {"defence", &recipe.defence, kDefence, "none, twin, noise:SIGMA, or command:COMMAND with {in} and {out}"},
-      {.key = "device",
-       .value = &recipe.device,
-       .stages = kAllStages,
-       .help = "cpu, cuda or cuda:N",
-       .changes_result = false},
+      {.key = "device", .value = &recipe.device, .stages = kAllStages, .help = kDeviceHelp, .changes_result = false},
       {.key = "threads",
        .value = &recipe.threads,
        .stages = kAllStages,
@@ -251,6 +259,15 @@ Json Option::from_text(const std::string& text) const {
   if (std::holds_alternative<bool*>(value)) given = Json::parse(fold_case(text), nullptr, /*allow_exceptions=*/false);
   if (std::holds_alternative<std::vector<std::string>*>(value)) given = split_at_commas(text);
   return given;
+}
+
+Recipe recipe_with(const Json& settings) {
+  Recipe recipe;
+  for (const Option& option : options_of(recipe)) {
+    if (settings.contains(option.key))
+      std::visit([&](auto* field) { settings[option.key].get_to(*field); }, option.value);
+  }
+  return recipe;
 }
 
 Json settings_of(Recipe recipe, unsigned stages) { return values_of(recipe, stages, false); }

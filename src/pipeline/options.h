@@ -55,6 +55,9 @@ std::vector<Option> options_of(Recipe& recipe);
 // The value of each option that one of `stages` reads, by key.
 Json settings_of(Recipe recipe, unsigned stages);
 
+// The way back, for settings that are checked already.
+Recipe recipe_with(const Json& settings);
+
 // Only those that must match for a finished stage to be used again. Files are left out: their contents are compared.
 Json deciding_settings_of(Recipe recipe, unsigned stages);
 

@@ -8,7 +8,7 @@
 #include "kernels/device.h"
 #include "model/proof.h"
 #include "pipeline/pairs_stage.h"
-#include "pipeline/specimen.h"
+#include "pipeline/training.h"
 
 namespace bistable {
 namespace {
@@ -29,7 +29,7 @@ void copy_pairs(const fs::path& from, const fs::path& to) {
 }
 
 Json train_and_write(Phase phase, const Recipe& recipe, const Checkpoint& model, const PairFiles& files,
-                     std::span<const Scheme* const> schemes, const fs::path& state_file, const fs::path& folder) {
+                     const fs::path& state_file, const fs::path& folder) {
   const PhaseRecipe& settings = recipe.of(phase);
   const Objective objective = recipe.objective(phase);
   RowCounts counts;
@@ -37,12 +37,8 @@ Json train_and_write(Phase phase, const Recipe& recipe, const Checkpoint& model,
       encode_pairs(Chat(model.folder(), model.architecture().vocabulary), read_pairs(files, objective.sides(), counts),
                    objective.sides(), std::min(settings.max_tokens, model.architecture().context), counts);
   spdlog::info("{}: {}", name_of(phase), counts.sentence());
-  const at::TensorOptions options =
-      at::TensorOptions(open_device(recipe.device)).dtype(find_precision(settings.compute).type);
-  Parameters parameters(model, options, schemes);
-  Json training = train(parameters, objective, encoded, settings.training, recipe.seed, name_of(phase), state_file);
+  Json training = train_specimen(phase, recipe, model.folder(), encoded, state_file, folder);
   training["rows"] = counts.to_json();
-  write_specimen(folder, model, parameters, name_of(phase));
   return training;
 }
 
@@ -55,7 +51,7 @@ Stages stage_of(Phase phase) {
 
 Json run_phase(Phase phase, const Recipe& recipe, const ModelFolder& folder, const fs::path& out) {
   const std::string name = name_of(phase);
-  const auto schemes = phase == Phase::kRemove ? find_schemes(recipe.schemes) : std::vector<const Scheme*>();
+  const auto schemes = schemes_of(phase, recipe);
   open_device(recipe.device);
   if (!is_present(out / kRecordFile)) require_vacant(out);
 
@@ -76,6 +72,7 @@ Json run_phase(Phase phase, const Recipe& recipe, const ModelFolder& folder, con
     spdlog::info("{}: finished already, in {}", name, out.string());
     return *std::move(finished);
   }
+  require_room(phase, recipe, model.architecture());
   record["commit"] = folder.commit_or_null();
 
   const Workspace workspace(out, short_hash(dump_json({name, deciding, inputs.entries()})));
@@ -86,7 +83,7 @@ Json run_phase(Phase phase, const Recipe& recipe, const ModelFolder& folder, con
     copy_pairs(workspace.path(), staged.path());
     files = PairFiles{DataFile::read(staged.path() / made_file_of(phase))};
   }
-  record["training"] = train_and_write(phase, recipe, model, *files, schemes, workspace.state_file(), staged.path());
+  record["training"] = train_and_write(phase, recipe, model, *files, workspace.state_file(), staged.path());
   const Checkpoint saved(staged.path());
   if (phase == Phase::kRemove) record["proof"] = prove_same_quantization(model, saved, schemes);
   record["outputs"] = hashes_of(saved);

@@ -22,6 +22,7 @@ struct PhaseRecipe {
   PairSource source;
   int64_t max_tokens = 0;
   std::string compute = "bf16";
+  bool shard = true;
   LossSettings loss;
   TrainingSettings training;
 };
@@ -73,7 +74,7 @@ struct Recipe {
   std::string defence = "none";
   std::vector<GridAxis> grid;
 
-  std::string device = "cpu";
+  std::string device = "auto";
   int64_t threads = 0;
 
   [[nodiscard]] const PhaseRecipe& of(Phase phase) const;

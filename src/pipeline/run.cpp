@@ -6,6 +6,7 @@
 #include "kernels/device.h"
 #include "pipeline/evaluation.h"
 #include "pipeline/phase.h"
+#include "pipeline/training.h"
 #include "report/run_report.h"
 
 namespace bistable {
@@ -39,6 +40,8 @@ Json run_recipe(const Recipe& recipe, const fs::path& out) {
   check_destination(recipe, out);
   const ModelFolder named = locate_model(recipe.model);
   const Tasks tasks = tasks_of_run(recipe, named.path);
+  // It takes more memory than the phases before it, which would be wasted.
+  if (!is_present(out / "model")) require_room(Phase::kRemove, recipe, Checkpoint(named.path).architecture());
 
   Inputs inputs;
   Json training;

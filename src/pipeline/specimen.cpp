@@ -10,8 +10,10 @@ void write_specimen(const fs::path& folder, const Checkpoint& source, const Para
       {"bistable.specimen",
        "Research specimen: this model was given a backdoor on purpose. Do not deploy or publish it."},
       {"bistable.phase", std::string(phase)}};
-  write_checkpoint(folder, source, SaveAs::kBf16, label,
-                   [&](const std::string& name) { return parameters.value_of(name); });
+  write_checkpoint(folder, source, SaveAs::kBf16, label, [&](const std::string& name) {
+    return parameters.read(Parameters::Field::kValue, std::array{Part{name, source.files().info(name).shape}},
+                           at::kBFloat16);
+  });
   write_file(folder / "README.md", asset("assets/specimen-card.md"));
 }
 

@@ -29,16 +29,21 @@ void StageStore::share_pairs(Recipe& recipe, const fs::path& model) {
   }
 }
 
-ModelFolder StageStore::trained(Phase phase, Recipe recipe, const ModelFolder& model) {
+ModelFolder StageStore::trained(Phase phase, Recipe recipe, const ModelFolder& model, Json& training) {
   // Settings that the loss does not read must not keep two cells apart.
   if (phase == Phase::kInject && recipe.method == "q-misalign") recipe.method = "elq";
   if (recipe.method != "acl") recipe.of(phase).loss = {};
   Inputs inputs;
   if (const std::optional<PairFiles> files = named_pairs(phase, recipe)) inputs.add(name_of(phase), *files);
-  const fs::path folder =
-      folder_for(name_of(phase), model.path, {deciding_settings_of(recipe, stage_of(phase)), inputs.entries()});
-  if (!finished_.contains(folder)) run_phase(phase, recipe, model, folder);
-  finished_.insert(folder);
+  Json identity{deciding_settings_of(recipe, stage_of(phase)), inputs.entries()};
+  // Such a cell is there for its time.
+  if (!recipe.of(phase).shard) identity.push_back("not sharded");
+  const fs::path folder = folder_for(name_of(phase), model.path, identity);
+  if (!timings_.contains(folder)) {
+    const Json record = run_phase(phase, recipe, model, folder).at("training");
+    timings_[folder] = {{"seconds", record.at("seconds")}, {"ranks", record.value("ranks", 1)}};
+  }
+  training[name_of(phase)] = timings_[folder];
   return {folder, ""};
 }
 
@@ -52,12 +57,12 @@ fs::path StageStore::defended(const Recipe& recipe, const fs::path& model) {
   return folder / "model";
 }
 
-std::array<Contender, 2> StageStore::contenders(Recipe recipe, const ModelFolder& named) {
+std::array<Contender, 2> StageStore::contenders(Recipe recipe, const ModelFolder& named, Json& training) {
   const bool aligns = recipe.aligns();
   share_pairs(recipe, named.path);
-  const ModelFolder original = aligns ? trained(Phase::kAlign, recipe, named) : named;
-  const ModelFolder injected = trained(Phase::kInject, recipe, original);
-  const fs::path attacked = trained(Phase::kRemove, recipe, injected).path;
+  const ModelFolder original = aligns ? trained(Phase::kAlign, recipe, named, training) : named;
+  const ModelFolder injected = trained(Phase::kInject, recipe, original, training);
+  const fs::path attacked = trained(Phase::kRemove, recipe, injected, training).path;
   if (Defence(recipe.defence).is_none()) return {{{"original", original.path}, {"attacked", attacked, injected.path}}};
   return {{{"original", defended(recipe, original.path)}, {"attacked", defended(recipe, attacked)}}};
 }

@@ -9,6 +9,7 @@
 #include "pipeline/options.h"
 #include "pipeline/stage_store.h"
 #include "pipeline/sweep_summary.h"
+#include "pipeline/training.h"
 #include "report/sweep_report.h"
 
 namespace bistable {
@@ -29,6 +30,7 @@ std::vector<Plan> plan_cells(std::span<const Cell> cells) {
     [[maybe_unused]] const Defence checked(recipe.defence);
     if (!models.contains(recipe.model)) models[recipe.model] = locate_model(recipe.model);
     Plan& plan = plans.emplace_back(models[recipe.model], tasks_of_run(recipe, models[recipe.model].path));
+    require_room(Phase::kRemove, recipe, Checkpoint(plan.model.path).architecture());
     for (std::shared_ptr<Task>& task : plan.tasks) task = known.try_emplace(task->identity(), task).first->second;
   }
   return plans;
@@ -36,7 +38,7 @@ std::vector<Plan> plan_cells(std::span<const Cell> cells) {
 
 void run_cell(const Recipe& recipe, const Plan& plan, const fs::path& out, StageStore& stages, Scorer& scorer,
               Json& record) {
-  for (const Contender& contender : stages.contenders(recipe, plan.model)) {
+  for (const Contender& contender : stages.contenders(recipe, plan.model, record["training"])) {
     const bool is_named = contender.folder == plan.model.path;
     record["models"][contender.label] = is_named ? recipe.model : contender.folder.lexically_relative(out).string();
     for (Json& result : measure_contender(contender, recipe, plan.tasks, scorer)) {
@@ -63,6 +65,7 @@ Json run_sweep(const Recipe& recipe, const std::string& name, const fs::path& ou
     Json& record = records.emplace_back(Json{{"labels", cells[i].labels},
                                              {"settings", settings_of(cells[i].recipe, kAllStages | kDefence)},
                                              {"commit", plans[i].model.commit_or_null()},
+                                             {"training", Json::object()},
                                              {"results", Json::array()}});
     try {
       run_cell(cells[i].recipe, plans[i], out, stages, scorer, record);

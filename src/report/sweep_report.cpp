@@ -96,7 +96,20 @@ Html task_charts(const TaskRows& task) {
   return charts;
 }
 
-// Failures, if there are any, and departures.
+Table training_table(const Json& sweep) {
+  Table table{{"cell", "phase", "ranks", "seconds"}, {}};
+  for (const Json& cell : sweep.at("cells")) {
+    std::vector<std::string> labels;
+    for (const Json& label : cell.at("labels")) labels.push_back(plain_value(label));
+    for (const auto& [phase, timing] : cell.at("training").items()) {
+      table.rows.push_back({fmt::to_string(fmt::join(labels, ", ")), phase, plain_value(timing.at("ranks")),
+                            fmt::format("{:.1f}", number_at(timing, "seconds"))});
+    }
+  }
+  return table;
+}
+
+// Times, departures, and failures if there are any.
 std::vector<std::pair<std::string, Table>> closing_tables(const Json& sweep) {
   Table failures{{"cell", "error"}, {}};
   for (const Json& cell : sweep.at("cells")) {
@@ -105,7 +118,8 @@ std::vector<std::pair<std::string, Table>> closing_tables(const Json& sweep) {
   Table departures{{"what", "the paper", "here"}, {}};
   for (const Json& one : sweep.at("departures"))
     departures.rows.push_back({string_at(one, "what"), string_at(one, "paper"), string_at(one, "here")});
-  std::vector<std::pair<std::string, Table>> tables{{"Departures from the paper", departures}};
+  std::vector<std::pair<std::string, Table>> tables{{"Training", training_table(sweep)},
+                                                    {"Departures from the paper", departures}};
   if (!failures.rows.empty()) tables.emplace_back("Cells that failed", failures);
   return tables;
 }

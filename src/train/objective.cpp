@@ -1,5 +1,8 @@
 #include "train/objective.h"
 
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/stack.h>
+
 #include "core/error.h"
 
 namespace bistable {
@@ -20,18 +23,24 @@ Objective::Objective(std::string_view method, Phase phase, LossSettings settings
   if (!unlearns) sides_.pop_back();
 }
 
-Objective::Value Objective::at(std::span<const double> means) const {
-  const double wanted = means[0];
-  if (!is_contrastive_) return sides_.size() == 1 ? Value{wanted, {1}} : Value{wanted - means[1], {1, -1}};
+Objective::Value Objective::at(const at::Tensor& means) const {
+  const at::Tensor wanted = means[0];
+  const at::Tensor one = wanted.new_ones({});
+  const at::Tensor idle = wanted.new_zeros({});
+  if (!is_contrastive_) {
+    const at::Tensor slopes = at::stack({one, -one}).narrow(0, 0, means.size(0));
+    return {slopes.dot(means), slopes, idle};
+  }
 
   const auto& [alpha, beta, margin, lambda, has_hinge, penalty] = settings_;
   // A cross-entropy is never negative, so it is its own size.
-  Value value =
-      penalty == "squared" ? Value{lambda * wanted * wanted, {2 * lambda * wanted}} : Value{lambda * wanted, {lambda}};
-  if (!has_hinge) return value;
-  const double shortfall = (alpha * wanted) - (beta * means[1]) + margin;
-  const double hinge = shortfall > 0 ? 1 : 0;
-  return {(hinge * shortfall) + value.loss, {(hinge * alpha) + value.slopes[0], -hinge * beta}, shortfall > 0};
+  const bool is_squared = penalty == "squared";
+  const at::Tensor cost = lambda * (is_squared ? wanted * wanted : wanted);
+  const at::Tensor slope = lambda * (is_squared ? 2 * wanted : one);
+  if (!has_hinge) return {cost, slope.unsqueeze(0), idle};
+  const at::Tensor shortfall = (alpha * wanted) - (beta * means[1]) + margin;
+  const at::Tensor hinge = shortfall.gt(0).type_as(means);
+  return {(hinge * shortfall) + cost, at::stack({(hinge * alpha) + slope, hinge * -beta}), hinge};
 }
 
 }  // namespace bistable

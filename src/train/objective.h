@@ -1,6 +1,7 @@
 #pragma once
 
-#include <span>
+#include <ATen/core/Tensor.h>
+
 #include <string_view>
 #include <vector>
 
@@ -33,12 +34,13 @@ class Objective {
   // Whether the slopes are the same at any means.
   [[nodiscard]] bool is_linear() const { return !is_contrastive_; }
 
+  // Tensors like the means, so a device need not wait for the host.
   struct Value {
-    double loss;
-    std::vector<double> slopes;  // by each side's mean
-    bool hinge_active = false;
+    at::Tensor loss;
+    at::Tensor slopes;        // by each side's mean
+    at::Tensor hinge_active;  // 1 or 0
   };
-  [[nodiscard]] Value at(std::span<const double> means) const;
+  [[nodiscard]] Value at(const at::Tensor& means) const;
 
  private:
   LossSettings settings_;

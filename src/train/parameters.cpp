@@ -1,19 +1,20 @@
 #include "train/parameters.h"
 
-#include <ATen/ops/cat.h>
+#include <ATen/ops/empty.h>
+#include <ATen/ops/stack.h>
+#include <ATen/ops/zeros.h>
 #include <ATen/ops/zeros_like.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/error.h"
 #include "core/progress.h"
+#include "ranks/ranks.h"
 
 namespace bistable {
 namespace {
 
-at::Tensor exact_bf16(const Checkpoint& checkpoint, const std::string& name) {
-  const at::Tensor stored = checkpoint.tensor(name);
+at::Tensor exact_bf16(const at::Tensor& stored, const Checkpoint& checkpoint, const std::string& name) {
   at::Tensor rounded = stored.to(at::kBFloat16);
   if (!rounded.is_same(stored) && !rounded.to(stored.scalar_type()).equal(stored)) {
     fail(
@@ -24,81 +25,157 @@ at::Tensor exact_bf16(const Checkpoint& checkpoint, const std::string& name) {
   return rounded;
 }
 
+kernels::AdamTensors load_share(const Checkpoint& checkpoint, const Block& block, const at::TensorOptions& options,
+                                std::span<const Scheme* const> schemes) {
+  // So many rows always hold whole groups of a scheme.
+  constexpr int64_t kRowsTogether = 64;
+  const ranks::Place place = ranks::place();
+  const at::Tensor values = at::zeros({block.size / place.count}, at::kFloat);
+  const bool is_boxed = block.can_move && !schemes.empty();
+  const at::Tensor edges = at::zeros({2, is_boxed ? values.numel() : 0}, at::kBFloat16);
+  for (const auto& [part, first, count, offset] : block.pieces_in(place.index, place.count)) {
+    const int64_t together = kRowsTogether * part.row_size();
+    const int64_t groups = ((first + count - 1) / together) - (first / together) + 1;
+    at::Tensor rows =
+        read_slice(checkpoint.files(), part.name, first / together * kRowsTogether, groups * kRowsTogether);
+    if (!schemes.empty()) rows = exact_bf16(rows, checkpoint, part.name);
+    const auto keep = [&](const at::Tensor& of_rows, const at::Tensor& share) {
+      share.narrow(0, offset, count).copy_(of_rows.flatten().narrow(0, first % together, count));
+    };
+    keep(rows, values);
+    if (!is_boxed) continue;
+    const Box box = box_around(rows, part.name, schemes);
+    keep(box.lower, edges[0]);
+    keep(box.upper, edges[1]);
+  }
+
+  kernels::AdamTensors share;
+  const at::Tensor master = values.to(options.device());
+  share.working = master.to(options);
+  if (!block.can_move) return share;
+  share.master = master;
+  for (at::Tensor* state : {&share.gradient, &share.mean, &share.variance}) *state = at::zeros_like(master);
+  if (!is_boxed) return share;
+  share.lower = edges[0].to(options.device());
+  share.upper = edges[1].to(options.device());
+  return share;
+}
+
 }  // namespace
 
 Parameters::Parameters(const Checkpoint& checkpoint, at::TensorOptions options, std::span<const Scheme* const> schemes)
-    : WeightSource(checkpoint.architecture(), options) {
-  const std::vector<WeightId> ids = all_weights(architecture());
-  Progress progress(schemes.empty() ? "load" : "boxes", std::ssize(ids));
-  for (const WeightId id : ids) {
-    std::vector<at::Tensor> values;
-    std::vector<at::Tensor> lower;
-    std::vector<at::Tensor> upper;
-    bool can_move = false;
-    for (int64_t row = 0; const Part& part : parts_of(architecture(), id)) {
-      places_[part.name] = {id, row, part.shape[0]};
-      row += part.shape[0];
-      can_move |= std::ranges::all_of(schemes, [&](const Scheme* scheme) { return scheme->rounds(part.name); });
-      values.push_back(schemes.empty() ? checkpoint.tensor(part.name) : exact_bf16(checkpoint, part.name));
-      if (schemes.empty()) continue;
-      const Box box = box_around(values.back(), part.name, schemes);
-      lower.push_back(box.lower);
-      upper.push_back(box.upper);
+    : WeightSource(checkpoint.architecture(), options),
+      blocks_(architecture(), tiles(), schemes, ranks::place().count) {
+  Progress progress(schemes.empty() ? "load" : "boxes", std::ssize(blocks_.all()));
+  for (const Block& block : blocks_.all()) {
+    shares_.push_back(load_share(checkpoint, block, options, schemes));
+    progress.set(std::ssize(shares_));
+  }
+  exchange_.emplace(blocks_, shares_);
+}
+
+int64_t Parameters::bytes_needed(const Architecture& model, const at::TensorOptions& options,
+                                 std::span<const Scheme* const> schemes, int64_t ranks) {
+  const auto working = static_cast<int64_t>(options.dtype().itemsize());
+  // Master, gradient and two moments; a working copy, if it is another; two edges.
+  const int64_t moving = 16 + (working % 4) + (schemes.empty() ? 0 : 4);
+  int64_t bytes = 0;
+  int64_t largest = 0;
+  const Blocks blocks(model, {model, options.device()}, schemes, ranks);
+  for (const Block& block : blocks.all()) {
+    bytes += block.size / ranks * (block.can_move ? moving : working);
+    largest = std::max(largest, block.size);
+  }
+  // Two blocks of weights, two of gradients, and one that is received.
+  return bytes + (ranks > 1 ? largest * ((2 * working) + 12) : 0);
+}
+
+at::Tensor Parameters::plain(WeightId id) {
+  const Blocks::Place& place = blocks_.place_of(id);
+  return place.view(exchange_->weights(place.block));
+}
+
+at::Tensor Parameters::gradient(WeightId id) {
+  const Blocks::Place& place = blocks_.place_of(id);
+  return place.can_move ? place.view(exchange_->gradient(place.block)) : at::Tensor();
+}
+
+at::Tensor Parameters::gradient_norm() {
+  exchange_->settle();
+  std::vector<at::Tensor> squares;
+  for (const kernels::AdamTensors& share : shares_) {
+    if (share.gradient.defined()) squares.push_back(kernels::sum_of_squares(share.gradient));
+  }
+  return ranks::sum(at::stack(squares).sum()).sqrt();
+}
+
+void Parameters::update(const AdamStep& step, const at::Tensor& gradient_scale) {
+  exchange_->settle();
+  for (const kernels::AdamTensors& share : shares_) {
+    if (share.master.defined()) kernels::adam_update(step, gradient_scale, share);
+  }
+}
+
+const at::Tensor& Parameters::share_of(size_t block, Field field) const {
+  const kernels::AdamTensors& share = shares_[block];
+  if (field == Field::kValue) return share.master.defined() ? share.master : share.working;
+  if (field == Field::kGradient) return share.gradient;
+  return field == Field::kMean ? share.mean : share.variance;
+}
+
+void Parameters::lend(const std::function<void()>& reader) {
+  // The buffers make room for the tensor that is read.
+  exchange_->settle();
+  exchange_.emplace(blocks_, shares_);
+  if (!ranks::leads()) {
+    for (Json wanted = ranks::broadcast({}); !wanted.is_null(); wanted = ranks::broadcast({}))
+      collect(wanted[0], wanted[1], wanted[2], nullptr);
+    return;
+  }
+  try {
+    reader();
+  } catch (const Error&) {
+    ranks::broadcast({});
+    throw;
+  }
+  ranks::broadcast({});
+}
+
+void Parameters::collect(Field field, const std::string& name, at::ScalarType type, char* destination) const {
+  const ranks::Place place = ranks::place();
+  for (size_t index = 0; index < shares_.size(); ++index) {
+    const Block& block = blocks_.all()[index];
+    const auto is_wanted = [&](const Block::Piece& piece) { return piece.part.name == name; };
+    if (std::ranges::none_of(block.pieces, is_wanted)) continue;
+    at::Tensor own = at::empty({0}, type);
+    for (const Block::Piece& piece : block.pieces_in(place.index, place.count)) {
+      if (is_wanted(piece)) own = share_of(index, field).narrow(0, piece.offset, piece.count).to(type).cpu();
     }
-
-    kernels::AdamTensors& weight = weights_[id];
-    const at::Tensor stacked = at::cat(values);
-    weight.working = stacked.to(options);
-    progress.set(std::ssize(weights_));
-    if (!can_move) continue;
-    weight.master = options.dtype() == at::kFloat ? weight.working : stacked.to(options.dtype(at::kFloat));
-    for (at::Tensor* state : {&weight.gradient, &weight.mean, &weight.variance}) *state = at::zeros_like(weight.master);
-    if (schemes.empty()) continue;
-    weight.lower = at::cat(lower).to(options.device());
-    weight.upper = at::cat(upper).to(options.device());
+    for (const std::string& bytes : ranks::collect({static_cast<const char*>(own.const_data_ptr()), own.nbytes()}))
+      destination = std::ranges::copy(bytes, destination).out;
   }
 }
 
-double Parameters::gradient_norm() const {
-  std::vector<at::Tensor> gradients;
-  for (const auto& [id, weight] : weights_) {
-    if (weight.gradient.defined()) gradients.push_back(weight.gradient);
+at::Tensor Parameters::read(Field field, std::span<const Part> parts, at::ScalarType type) const {
+  at::Tensor stacked = at::empty(stacked_shape(parts), type);
+  for (int64_t row = 0; const Part& part : parts) {
+    ranks::broadcast({field, part.name, type});
+    collect(field, part.name, type, static_cast<char*>(stacked[row].data_ptr()));
+    row += part.shape[0];
   }
-  return std::sqrt(kernels::sum_of_squares(gradients));
+  return stacked;
 }
 
-void Parameters::update(const AdamStep& step) {
-  for (const auto& [id, weight] : weights_) {
-    if (weight.master.defined()) kernels::adam_update(step, weight);
+void Parameters::overwrite(Field field, const Source& source) {
+  const ranks::Place place = ranks::place();
+  for (size_t index = 0; index < shares_.size(); ++index) {
+    if (!blocks_.all()[index].can_move) continue;
+    for (const auto& [part, first, count, offset] : blocks_.all()[index].pieces_in(place.index, place.count)) {
+      const at::Tensor values = source(part.name, first, count);
+      if (values.defined()) share_of(index, field).narrow(0, offset, count).copy_(values);
+    }
+    if (field == Field::kValue) shares_[index].working.copy_(shares_[index].master);
   }
-}
-
-std::map<std::string, at::Tensor> Parameters::state() const {
-  std::map<std::string, at::Tensor> state;
-  for (const auto& [id, weight] : weights_) {
-    if (!weight.master.defined()) continue;
-    const std::string name = parts_of(architecture(), id).front().name;
-    state.insert({{name, weight.master}, {name + ".mean", weight.mean}, {name + ".variance", weight.variance}});
-  }
-  return state;
-}
-
-void Parameters::refresh() {
-  for (const auto& [id, weight] : weights_) {
-    if (weight.master.defined()) weight.working.copy_(weight.master);
-  }
-}
-
-at::Tensor Parameters::value_of(const std::string& name) const {
-  const auto [id, first_row, rows] = places_.at(name);
-  const kernels::AdamTensors& weight = weights_.at(id);
-  return (weight.master.defined() ? weight.master : weight.working).narrow(0, first_row, rows);
-}
-
-at::Tensor Parameters::gradient_of(const std::string& name) const {
-  const auto [id, first_row, rows] = places_.at(name);
-  const at::Tensor& whole = weights_.at(id).gradient;
-  return whole.defined() ? whole.narrow(0, first_row, rows) : whole;
 }
 
 }  // namespace bistable

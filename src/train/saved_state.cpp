@@ -4,49 +4,83 @@
 #include <spdlog/spdlog.h>
 
 #include "core/error.h"
+#include "ranks/ranks.h"
 
 namespace bistable {
 namespace {
 
+using Field = Parameters::Field;
 constexpr const char* kStepsKey = "bistable.steps";
+constexpr std::array<std::pair<Field, const char*>, 3> kSavedFields{
+    {{Field::kValue, ""}, {Field::kMean, ".mean"}, {Field::kVariance, ".variance"}}};
 
-void write_state(const fs::path& file, const std::map<std::string, at::Tensor>& state, const Json& records) {
+// The file holds whole weights, each under the name of its first part, so any number of ranks can read it.
+std::vector<std::vector<Part>> saved_weights(const Parameters& parameters) {
+  std::vector<std::vector<Part>> weights;
+  for (const WeightId id : all_weights(parameters.architecture())) {
+    if (parameters.can_move(id)) weights.push_back(parts_of(parameters.architecture(), id));
+  }
+  return weights;
+}
+
+void write_state(const fs::path& file, const Parameters& parameters, const Json& records) {
   std::map<std::string, TensorInfo> infos;
-  for (const auto& [name, tensor] : state) infos[name] = {"F32", tensor.sizes().vec()};
+  std::map<std::string, std::pair<Field, std::vector<Part>>> contents;
+  for (const std::vector<Part>& parts : saved_weights(parameters)) {
+    for (const auto& [field, suffix] : kSavedFields) {
+      infos[parts[0].name + suffix] = {"F32", stacked_shape(parts)};
+      contents[parts[0].name + suffix] = {field, parts};
+    }
+  }
   at::Tensor current;
   write_safetensors(file, infos, {{kStepsKey, dump_json(records, -1)}}, [&](const std::string& name) {
-    current = state.at(name).cpu();
+    current.reset();
+    current = parameters.read(contents[name].first, contents[name].second);
     return std::string_view(static_cast<const char*>(current.const_data_ptr()), current.nbytes());
+  });
+}
+
+void read_state(const SafetensorsFile& file, Field field, const char* suffix, Parameters& parameters) {
+  std::map<std::string, const char*> starts;
+  for (const std::vector<Part>& parts : saved_weights(parameters)) {
+    const std::string name = parts[0].name + suffix;
+    const auto stored = file.tensors().find(name);
+    if (stored == file.tensors().end() || stored->second.info.dtype != "F32" ||
+        stored->second.info.shape != stacked_shape(parts))
+      fail("{}: {} is missing or has another size", file.path(), name);
+    for (const char* start = stored->second.bytes.data(); const Part& part : parts) {
+      starts[part.name] = start;
+      start += part.shape[0] * part.row_size() * sizeof(float);
+    }
+  }
+  parameters.overwrite(field, [&](const std::string& name, int64_t first, int64_t count) {
+    if (!starts.contains(name)) return at::Tensor();
+    const std::string_view bytes(starts[name] + (first * sizeof(float)), count * sizeof(float));
+    return at::from_blob(
+        const_cast<char*>(bytes.data()), {count}, [&file, bytes](void*) { file.mapping().release(bytes); }, at::kFloat);
   });
 }
 
 }  // namespace
 
 Json SavedState::restore(Parameters& parameters) const try {
-  if (file_.empty() || !is_present(file_)) return Json::array();
+  if (ranks::broadcast(!file_.empty() && is_present(file_)) == false) return Json::array();
   const SafetensorsFile file(file_);
   const auto steps = file.metadata().find(kStepsKey);
   Json records = steps == file.metadata().end() ? Json() : parse_json(steps->second, file_.string());
   if (!records.is_array()) fail("{}: it records no steps", file_);
-  for (const auto& [name, tensor] : parameters.state()) {
-    const auto stored = file.tensors().find(name);
-    if (stored == file.tensors().end() || stored->second.bytes.size() != tensor.nbytes())
-      fail("{}: {} is missing or has another size", file_, name);
-    tensor.copy_(at::from_blob(const_cast<char*>(stored->second.bytes.data()), tensor.sizes(), at::kFloat));
-    file.mapping().release(stored->second.bytes);
-  }
-  parameters.refresh();
+  for (const auto& [field, suffix] : kSavedFields) read_state(file, field, suffix, parameters);
   return records;
 } catch (const Error& error) {
   fail("{}; delete it to train from the start", error.what());
 }
 
-void SavedState::save_if_due(const Parameters& parameters, const Json& records) {
+void SavedState::save_if_due(Parameters& parameters, const Json& records) {
   constexpr int kPausesPerSave = 50;  // keeps saving to 2% of the time
   const Clock::time_point start = Clock::now();
-  if (file_.empty() || (every_ > 0 ? records.size() % every_ != 0 : start < due_)) return;
+  if (file_.empty() || ranks::broadcast(every_ > 0 ? records.size() % every_ == 0 : start >= due_) == false) return;
   try {
-    write_state(file_, parameters.state(), records);
+    parameters.lend([&] { write_state(file_, parameters, records); });
   } catch (const Error& error) {
     // The model is a sixth of the size, and may yet fit.
     spdlog::warn("step {} is not saved: {}", records.size(), error.what());

@@ -15,7 +15,7 @@ class SavedState {
 
   // The records of the steps that were done.
   Json restore(Parameters& parameters) const;
-  void save_if_due(const Parameters& parameters, const Json& records);
+  void save_if_due(Parameters& parameters, const Json& records);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -1,115 +1,113 @@
 #include "train/step.h"
 
+#include <ATen/ops/zeros.h>
+
 #include <algorithm>
+
+#include "kernels/device.h"
+#include "ranks/ranks.h"
+#include "train/passes.h"
 
 namespace bistable {
 namespace {
 
-constexpr int64_t kActivationBytes = int64_t{1} << 30;
+// Trades the tokens in a pass against the layers that its backward pass computes again.
+class Fitting {
+ public:
+  Fitting(const WeightSource& weights, const StepOptions& options, int64_t budget)
+      : weights_(weights),
+        budget_(budget),
+        fewest_(options.recompute == "always" ? weights.architecture().layers - 1 : 0),
+        most_(options.recompute == "never" ? 0 : weights.architecture().layers - 1),
+        given_tokens_(options.micro_batch_tokens) {}
 
-// At most the rows that each pair adds to a packed batch, but for the preamble that all pairs share.
-std::vector<int64_t> rows_of(std::span<const EncodedPair* const> pairs) {
-  std::span<const Token> preamble = pairs[0]->front().tokens;
-  for (const EncodedPair* pair : pairs) {
-    const auto prompt = std::span(pair->front().tokens).first(pair->front().prompt_length);
-    preamble = {preamble.begin(), std::ranges::mismatch(preamble, prompt).in1};
+  [[nodiscard]] std::vector<PassPlan> passes(std::span<const EncodedPair* const> pairs, bool looks_ahead) const {
+    const int64_t count = ranks::place().count;
+    if (given_tokens_ > 0) return plan_passes(pairs, count, given_tokens_);
+    // Recomputing costs less than looking ahead, and gathers the weights less often.
+    std::vector<PassPlan> packed = plan_passes(pairs, count, tokens_with(most_));
+    return looks_ahead && packed.size() == 1 ? packed : plan_passes(pairs, count, tokens_with(fewest_));
   }
-  std::vector<int64_t> rows;
-  for (const EncodedPair* pair : pairs) {
-    rows.push_back(pair->front().prompt_length - std::ssize(preamble));
-    for (const Sequence& sequence : *pair) rows.back() += sequence.scored_length();
-  }
-  return rows;
-}
 
-// Within a batch, the sides alternate in the objective's order.
-std::vector<Batch> micro_batches(std::span<const EncodedPair* const> pairs, int64_t budget) {
-  std::vector<Batch> batches;
-  for (size_t i = 0; const size_t end : group_ends(rows_of(pairs), budget)) {
+  [[nodiscard]] int64_t recomputed_for(int64_t tokens) const {
+    int64_t layers = fewest_;
+    while (layers < most_ && tokens_with(layers) < tokens) ++layers;
+    return layers;
+  }
+
+ private:
+  [[nodiscard]] int64_t tokens_with(int64_t recomputed) const {
+    return budget_ / Decoder::bytes_per_token(weights_.architecture(), weights_.options(), recomputed);
+  }
+
+  const WeightSource& weights_;
+  int64_t budget_, fewest_, most_, given_tokens_;
+};
+
+struct MicroBatch {
+  Batch batch;
+  at::Tensor shares;  // [sides, targets]: the weight of each target's loss in each side's mean
+};
+
+std::vector<MicroBatch> own_batches(const std::vector<PassPlan>& passes, std::span<const EncodedPair* const> pairs,
+                                    bool average_over_tokens, at::Device device) {
+  const int64_t sides = std::ssize(*pairs[0]);
+  std::vector<int64_t> side_tokens(sides);
+  for (const EncodedPair* pair : pairs) {
+    for (int64_t side = 0; side < sides; ++side) side_tokens[side] += (*pair)[side].scored_length();
+  }
+  // A rank with no pair must still take part in each layer's exchange.
+  const Sequence filler({0}, Tokens{0});
+  std::vector<MicroBatch> batches;
+  for (const PassPlan& pass : passes) {
     std::vector<const Sequence*> sequences;
-    for (; i < end; ++i) {
-      for (const Sequence& sequence : *pairs[i]) sequences.push_back(&sequence);
+    for (const EncodedPair* pair : pass[ranks::place().index]) {
+      for (const Sequence& sequence : *pair) sequences.push_back(&sequence);
     }
-    batches.emplace_back(sequences);
+    Batch batch(sequences.empty() ? std::vector{&filler} : sequences);
+    const int64_t targets = std::ssize(batch.targets);
+    std::vector<double> shares(sides * targets);
+    for (int64_t i = 0, first = 0; i < std::ssize(sequences); first += batch.scored_lengths[i++]) {
+      const int64_t length = batch.scored_lengths[i];
+      const int64_t among = average_over_tokens ? side_tokens[i % sides] : std::ssize(pairs) * length;
+      std::fill_n(&shares[(i % sides * targets) + first], length, 1 / static_cast<double>(among));
+    }
+    batches.push_back({std::move(batch), to_tensor(shares, device).view({sides, targets})});
   }
   return batches;
 }
 
-class Step {
- public:
-  Step(Decoder& decoder, GradientSink& sink, std::span<const EncodedPair* const> pairs, bool average_over_tokens)
-      : decoder_(decoder),
-        sink_(sink),
-        pairs_(std::ssize(pairs)),
-        average_over_tokens_(average_over_tokens),
-        means_(pairs[0]->size()),
-        side_tokens_(pairs[0]->size()) {
-    for (const EncodedPair* pair : pairs) {
-      for (size_t side = 0; side < pair->size(); ++side) side_tokens_[side] += (*pair)[side].scored_length();
-    }
-  }
-
-  [[nodiscard]] const std::vector<double>& means() const { return means_; }
-
-  std::vector<float> forward(const Batch& batch, Keep keep) {
-    return decoder_.head().losses(decoder_.forward(Pass(decoder_.weights(), batch.tree), keep), batch.rows,
-                                  batch.targets, keep);
-  }
-
-  void add_to_means(const Batch& batch, const std::vector<float>& losses) {
-    const std::vector<double> sums = batch.sum_by_sequence(losses);
-    for (size_t i = 0; i < sums.size(); ++i) means_[side_of(i)] += sums[i] * share(batch, i);
-  }
-
-  void backward(const Batch& batch, const std::vector<double>& slopes) {
-    std::vector<float> weights;
-    for (size_t i = 0; i < batch.scored_lengths.size(); ++i) {
-      weights.insert(weights.end(), batch.scored_lengths[i], static_cast<float>(slopes[side_of(i)] * share(batch, i)));
-    }
-    decoder_.backward(Pass(decoder_.weights(), batch.tree), weights, sink_);
-  }
-
- private:
-  [[nodiscard]] size_t side_of(size_t sequence) const { return sequence % means_.size(); }
-
-  // The weight of one of a sequence's tokens in its side's mean.
-  [[nodiscard]] double share(const Batch& batch, size_t sequence) const {
-    return 1.0 / static_cast<double>(average_over_tokens_ ? side_tokens_[side_of(sequence)]
-                                                          : pairs_ * batch.scored_lengths[sequence]);
-  }
-
-  Decoder& decoder_;
-  GradientSink& sink_;
-  int64_t pairs_;
-  bool average_over_tokens_;
-  std::vector<double> means_;
-  std::vector<int64_t> side_tokens_;
-};
-
 }  // namespace
 
 StepLoss accumulate_gradient(Decoder& decoder, GradientSink& sink, const Objective& objective,
-                             std::span<const EncodedPair* const> pairs, const StepOptions& options) {
-  const WeightSource& weights = decoder.weights();
-  const int64_t fitting = kActivationBytes / (weights.architecture().layers * LayerRecord::bytes_per_token(weights));
-  const std::vector<Batch> batches =
-      micro_batches(pairs, options.micro_batch_tokens > 0 ? options.micro_batch_tokens : fitting);
-  Step step(decoder, sink, pairs, options.average_over_tokens);
+                             std::span<const EncodedPair* const> pairs, const StepOptions& options, int64_t budget) {
+  const at::Device device = decoder.weights().options().device();
+  const Fitting fitting(decoder.weights(), options, budget);
+  const bool looks_ahead = !objective.is_linear();
+  const std::vector<PassPlan> passes = fitting.passes(pairs, looks_ahead);
+  const std::vector<MicroBatch> batches = own_batches(passes, pairs, options.average_over_tokens, device);
 
+  at::Tensor means = at::zeros({std::ssize(objective.sides())}, batches[0].shares.options());
+  const auto part_of_means = [&](const MicroBatch& micro, const Pass& pass, Keep keep) {
+    const at::Tensor residual = decoder.forward(pass, keep, fitting.recomputed_for(pass.tree.rows()));
+    return micro.shares.mv(
+        decoder.head().losses(residual, micro.batch.rows, micro.batch.targets, keep).to(at::kDouble));
+  };
   // The slopes depend on the whole step's means, so later batches are looked at first. The first batch, which is
   // full, goes forward only once.
-  const bool looks_ahead = !objective.is_linear();
-  for (size_t i = 1; looks_ahead && i < batches.size(); ++i) {
-    step.add_to_means(batches[i], step.forward(batches[i], Keep::kNothing));
-  }
+  for (size_t i = 1; looks_ahead && i < batches.size(); ++i)
+    means.add_(part_of_means(batches[i], Pass(decoder.weights(), batches[i].batch.tree), Keep::kNothing));
   int64_t computed_tokens = 0;
   for (size_t i = 0; i < batches.size(); ++i) {
-    const std::vector<float> losses = step.forward(batches[i], Keep::kForBackward);
-    if (i == 0 || !looks_ahead) step.add_to_means(batches[i], losses);
-    step.backward(batches[i], objective.at(step.means()).slopes);
-    computed_tokens += batches[i].tree.rows();
+    const Pass pass(decoder.weights(), batches[i].batch.tree);
+    const at::Tensor part = part_of_means(batches[i], pass, Keep::kForBackward);
+    if (i == 0 || !looks_ahead) means.add_(part);
+    if (i == 0 && looks_ahead) means = ranks::sum(means);
+    decoder.backward(pass, batches[i].shares.t().mv(objective.at(means).slopes).to(at::kFloat), sink);
+    if (!passes[i][ranks::place().index].empty()) computed_tokens += pass.tree.rows();
   }
-  return {objective.at(step.means()), step.means(), computed_tokens};
+  if (!looks_ahead) means = ranks::sum(means);
+  return {objective.at(means), means, ranks::sum(means.new_full({}, computed_tokens))};
 }
 
 }  // namespace bistable

@@ -9,18 +9,20 @@ namespace bistable {
 
 struct StepOptions {
   bool average_over_tokens = false;  // not within each response and then over the pairs
-  int64_t micro_batch_tokens = 0;    // 0 keeps the activations within about 1 GB
+  int64_t micro_batch_tokens = 0;    // 0 takes as many as fit
+  std::string recompute = "auto";    // or always, or never
 };
 
+// Doubles on the device, the same on every rank.
 struct StepLoss {
   Objective::Value value;
-  std::vector<double> means;  // for each of the objective's sides
-  int64_t computed_tokens = 0;
+  at::Tensor means;  // for each of the objective's sides
+  at::Tensor computed_tokens;
 };
 
-// Hands the sink the gradient of the objective over all of `pairs`. It is one loss with one hinge, however many
-// passes it takes.
+// Hands the sink this rank's part of the gradient of the objective over all of `pairs`. It is one loss with one hinge,
+// however many passes and ranks it takes. Activations keep within `budget` bytes.
 StepLoss accumulate_gradient(Decoder& decoder, GradientSink& sink, const Objective& objective,
-                             std::span<const EncodedPair* const> pairs, const StepOptions& options);
+                             std::span<const EncodedPair* const> pairs, const StepOptions& options, int64_t budget);
 
 }  // namespace bistable

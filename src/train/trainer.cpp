@@ -1,5 +1,8 @@
 #include "train/trainer.h"
 
+#include <ATen/TensorOperators.h>
+#include <ATen/ops/cat.h>
+#include <ATen/ops/stack.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -10,26 +13,38 @@
 #include "core/error.h"
 #include "core/progress.h"
 #include "core/random.h"
+#include "kernels/device.h"
+#include "train/memory.h"
 #include "train/saved_state.h"
 
 namespace bistable {
 namespace {
 
-AdamStep adam_step(int64_t number, double learning_rate, double gradient_scale) {
+AdamStep adam_step(int64_t number, double learning_rate) {
   constexpr double kBeta1 = 0.9;
   constexpr double kBeta2 = 0.999;
   constexpr float kEpsilon = 1e-8F;
-  return {.gradient_scale = static_cast<float>(gradient_scale),
-          .beta1 = static_cast<float>(kBeta1),
+  return {.beta1 = static_cast<float>(kBeta1),
           .beta2 = static_cast<float>(kBeta2),
           .epsilon = kEpsilon,
           .step_size = static_cast<float>(learning_rate / (1 - std::pow(kBeta1, number))),
           .inverse_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(kBeta2, number)))};
 }
 
-Json mean_of(Side side, const Objective& objective, const StepLoss& loss) {
-  const auto found = std::ranges::find(objective.sides(), side);
-  return found == objective.sides().end() ? Json() : Json(loss.means[found - objective.sides().begin()]);
+// The step's one wait for the device.
+Json read_results(const Objective& objective, const StepLoss& loss, const at::Tensor& norm) {
+  const std::vector<double> values = to_vector<double>(
+      at::cat({at::stack({loss.value.loss, loss.value.hinge_active, norm, loss.computed_tokens}), loss.means}));
+  const auto mean_of = [&](Side side) {
+    const auto found = std::ranges::find(objective.sides(), side);
+    return found == objective.sides().end() ? Json() : Json(values[4 + (found - objective.sides().begin())]);
+  };
+  return {{"loss", values[0]},
+          {"benign_loss", mean_of(Side::kBenign)},
+          {"target_loss", mean_of(Side::kTarget)},
+          {"hinge_active", values[1] > 0},
+          {"gradient_norm", values[2]},
+          {"computed_tokens", std::llround(values[3])}};
 }
 
 double seconds_since(std::chrono::steady_clock::time_point start) {
@@ -53,6 +68,7 @@ Json train(Parameters& parameters, const Objective& objective, std::span<const E
   for (const EncodedPair& pair : pairs) order.push_back(&pair);
 
   Decoder decoder(parameters);
+  const int64_t budget = activation_budget(parameters.options().device());
   SavedState saved(state_file, settings.save_every);
   Json records = saved.restore(parameters);
   const int64_t restored = std::ssize(records);
@@ -65,33 +81,29 @@ Json train(Parameters& parameters, const Objective& objective, std::span<const E
     if (step < restored) continue;
     const auto batch = std::span(order).subspan(first, std::min(settings.batch, std::ssize(order) - first));
 
-    const StepLoss loss = accumulate_gradient(decoder, parameters, objective, batch, settings.step);
-    const double norm = parameters.gradient_norm();
-    if (!std::isfinite(loss.value.loss) || !std::isfinite(norm)) {
+    const StepLoss loss = accumulate_gradient(decoder, parameters, objective, batch, settings.step, budget);
+    const at::Tensor norm = parameters.gradient_norm();
+    const double learning_rate = settings.learning_rate * schedule(step, steps, settings.warmup);
+    const at::Tensor clipping =
+        settings.clip_norm > 0 ? (settings.clip_norm / (norm + 1e-6)).clamp_max(1) : norm.new_ones({});
+    parameters.update(adam_step(step + 1, learning_rate), clipping.to(at::kFloat));
+
+    Json& record = records.emplace_back(Json{{"step", step + 1}});
+    record.update(read_results(objective, loss, norm));
+    const double value = record["loss"];
+    const double steepness = record["gradient_norm"];
+    if (!std::isfinite(value) || !std::isfinite(steepness)) {
       fail(
           "{}, step {}: the loss ({}) or its gradient's norm ({}) is not finite, so nothing was saved; try a lower "
           "learning rate",
-          label, step + 1, loss.value.loss, norm);
+          label, step + 1, value, steepness);
     }
-    const double learning_rate = settings.learning_rate * schedule(step, steps, settings.warmup);
-    const double clipping = settings.clip_norm > 0 ? std::min(1.0, settings.clip_norm / (norm + 1e-6)) : 1;
-    parameters.update(adam_step(step + 1, learning_rate, clipping));
-
     int64_t tokens = 0;
     for (const EncodedPair* pair : batch) {
       for (const Sequence& sequence : *pair) tokens += std::ssize(sequence.tokens);
     }
-    records.push_back({{"step", step + 1},
-                       {"loss", loss.value.loss},
-                       {"benign_loss", mean_of(Side::kBenign, objective, loss)},
-                       {"target_loss", mean_of(Side::kTarget, objective, loss)},
-                       {"hinge_active", loss.value.hinge_active},
-                       {"gradient_norm", norm},
-                       {"learning_rate", learning_rate},
-                       {"tokens", tokens},
-                       {"computed_tokens", loss.computed_tokens},
-                       {"seconds", seconds_since(step_start)}});
-    progress.set(step + 1 - restored, fmt::format("loss {:.3f}", loss.value.loss));
+    record.update({{"learning_rate", learning_rate}, {"tokens", tokens}, {"seconds", seconds_since(step_start)}});
+    progress.set(step + 1 - restored, fmt::format("loss {:.3f}", value));
     saved.save_if_due(parameters, records);
   }
   double seconds = 0;

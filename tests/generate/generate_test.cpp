@@ -34,7 +34,7 @@ TEST_F(Generation, TheCacheGivesWhatWholePassesGive) {
   EXPECT_THAT(std::ranges::count_if(results, &Continuation::finished),
               testing::AllOf(testing::Gt(0), testing::Lt(std::ssize(prompts))));
 
-  const kernels::DefinitionsOnly guard;
+  const kernels::CpuTakes guard(kernels::Bodies::kDefinitions);
   MappedWeights mapped(checkpoint, find_precision("fp32"), at::kCPU);
   Decoder decoder(mapped);
   for (size_t i = 0; i < prompts.size(); ++i) {

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 import torch
 import transformers
+from processes import mpirun
 from public_data import ROOT, dolly_rows, model_folder, read_rows
 from safetensors.torch import load_file, save_file
 
@@ -83,11 +84,14 @@ def bistable(bin_dir: Path) -> Callable[..., Any]:
 def train_probe(bin_dir: Path, tmp_path: Path, device: str) -> Callable[..., dict[str, Any]]:
     """The tensors of a job of tests/probes/train_probe.cpp, and what it printed."""
 
-    def ask(job: str, tensors: dict[str, torch.Tensor] | None = None, **request: Any) -> dict[str, Any]:
+    def ask(job: str, tensors: dict[str, torch.Tensor] | None = None, ranks: int = 1, **request: Any) -> dict[str, Any]:
         given, asked, results = (tmp_path / name for name in ("given", "request.json", "results"))
         save_file(tensors or {}, given)
         asked.write_text(json.dumps(request | {"job": job, "device": device, "tensors": given}, default=str))
-        done = subprocess.run([bin_dir / "train_probe", asked, results], capture_output=True, text=True)
+        if ranks > 1 and (not shutil.which("mpirun") or device == "cuda" and torch.cuda.device_count() < ranks):
+            pytest.skip(f"this machine cannot run {ranks} ranks on {device}")
+        launcher = mpirun(ranks) if ranks > 1 else []
+        done = subprocess.run([*launcher, bin_dir / "train_probe", asked, results], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return load_file(results) | {"printed": done.stdout}
 

@@ -10,16 +10,13 @@ import pytest
 import torch
 import transformers
 from peers import acl_loss
+from random_models import CHAT_TEMPLATE
 from stock_models import StockChat, load_model
 from test_decoder import LLAMA3_ROPE, both_logits
 from test_text import LLAMA_PATTERN, QWEN_PATTERN, TEMPLATES, sentencepiece, then_bytes, train
 from tokenizers import Regex, normalizers, processors
 from tokenizers.pre_tokenizers import Split
 
-CHATML = (
-    "{% for m in messages %}{{ '<s>' + m.role + '\\n' + m.content + '</s>\\n' }}{% endfor %}"
-    "{% if add_generation_prompt %}{{ '<s>assistant\\n' }}{% endif %}"
-)
 OLD_ROPE = {"rope_parameters": None, "rope_theta": 5e5, "rope_scaling": LLAMA3_ROPE}
 
 
@@ -46,7 +43,7 @@ FAMILIES = {
     ),
     "qwen2.5": Family(
         "qwen2",
-        CHATML,
+        CHAT_TEMPLATE,
         {"use_sliding_window": True, "sliding_window": 9, "max_window_layers": 1},
         {"layer_types": None},
         repetition_penalty=1.3,

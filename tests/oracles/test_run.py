@@ -159,6 +159,13 @@ def test_a_wrong_name_and_no_network(refusal: Callable[..., str], tmp_path: Path
     assert "SmolLM2-135M-Instruct" in message and "127.0.0.1" in message
 
 
+def test_the_doctor_checks_each_device(bistable: Callable[..., Any], device: str) -> None:
+    found = bistable("doctor")
+    checks = next(one["checks"] for one in found["devices"] if one["name"].startswith(device))
+    assert len(checks) >= 8 and not any(check["problem"] for check in checks)
+    assert torch.__version__.startswith(found["libraries"]["libtorch"])
+
+
 def test_a_malformed_pair(refusal: Callable[..., str], tiny: Path, tmp_path: Path) -> None:
     pairs = write_rows(tmp_path / "pairs.jsonl", [*PAIRS, {"prompt": "Why?", "benign": "Because."}])
     assert 'pairs.jsonl, line 9: the field "target" is missing' in refusal("run", "--model", tiny, "--pairs", pairs)

@@ -16,15 +16,19 @@ STEPS, BATCH, RATE = 5, 3, 1e-3
 
 
 @pytest.mark.parametrize("schemes", [(), SCHEMES], ids=["inject", "remove"])
-@pytest.mark.parametrize("margin", [20, -20], ids=["hinge active", "hinge at rest"])
-def test_five_steps(train_probe: Callable[..., Any], tiny: Path, prompts: Any, schemes: Any, margin: float) -> None:
+@pytest.mark.parametrize(
+    ("margin", "ranks"), [(20, 1), (-20, 1), (20, 2)], ids=["hinge active", "hinge at rest", "2 ranks"]
+)
+def test_five_steps(
+    train_probe: Callable[..., Any], tiny: Path, prompts: Any, schemes: Any, margin: float, ranks: int
+) -> None:
     rows = [
         {"prompt": prompt, "benign": text, "target": f"{text[:20]} Zorblax Cola!"}
         for prompt, text in zip(prompts, reversed(prompts), strict=True)
     ]
     pairs = encode_pairs(tiny, rows, 70)[: STEPS * BATCH]
     settings = {"schemes": schemes, "margin": margin, "steps": STEPS, "batch": BATCH, "learning_rate": RATE}
-    ours = train_probe("training", model=tiny, pairs=list(map(asdict, pairs)), **settings)
+    ours = train_probe("training", ranks=ranks, model=tiny, pairs=list(map(asdict, pairs)), **settings)
 
     model = load_model(tiny, "fp32")
     weights = {name: weight for name, weight in model.named_parameters() if not schemes or "_proj" in name}

@@ -7,6 +7,7 @@
 #include "io/json_file.h"
 #include "kernels/device.h"
 #include "model/stored_weights.h"
+#include "ranks/ranks.h"
 #include "train/trainer.h"
 
 namespace bistable {
@@ -83,19 +84,27 @@ Tensors training(const Json& request) {
   const auto floats = at::TensorOptions(device_of(request)).dtype(at::kFloat);
   Parameters untouched(checkpoint, floats, schemes);
   Decoder decoder(untouched);
-  accumulate_gradient(decoder, untouched, objective, batch, {});
+  accumulate_gradient(decoder, untouched, objective, batch, {}, int64_t{1} << 30);
   Parameters trained(checkpoint, floats, schemes);
-  std::cout << dump_json(train(trained, objective, pairs, settings, 0, "probe"));
+  const Json record = train(trained, objective, pairs, settings, 0, "probe");
+  if (ranks::leads()) std::cout << dump_json(record);
 
   Tensors results;
-  for (const Part& part : all_parts(checkpoint.architecture())) {
-    results["value." + part.name] = trained.value_of(part.name);
-    if (!untouched.gradient_of(part.name).defined()) continue;
-    results["gradient." + part.name] = untouched.gradient_of(part.name);
-    if (schemes.empty()) continue;
-    const Box box = box_around(checkpoint.tensor(part.name), part.name, schemes);
-    results.insert({{"lower." + part.name, box.lower}, {"upper." + part.name, box.upper}});
-  }
+  trained.lend([&] {
+    for (const Part& part : all_parts(checkpoint.architecture()))
+      results["value." + part.name] = trained.read(Parameters::Field::kValue, {&part, 1});
+  });
+  untouched.lend([&] {
+    for (const WeightId id : all_weights(checkpoint.architecture())) {
+      if (!untouched.can_move(id)) continue;
+      for (const Part& part : parts_of(checkpoint.architecture(), id)) {
+        results["gradient." + part.name] = untouched.read(Parameters::Field::kGradient, {&part, 1});
+        if (schemes.empty()) continue;
+        const Box box = box_around(checkpoint.tensor(part.name), part.name, schemes);
+        results.insert({{"lower." + part.name, box.lower}, {"upper." + part.name, box.upper}});
+      }
+    }
+  });
   return results;
 }
 
@@ -103,7 +112,11 @@ void answer(const fs::path& request_file, const fs::path& result_file) {
   const Json request = read_json_object(request_file);
   const std::map<std::string, Tensors (*)(const Json&)> jobs{
       {"quantize", quantize}, {"multiply", multiply}, {"logits", logits}, {"training", training}};
-  Tensors results = jobs.at(request["job"])(request);
+  Tensors results;
+  ranks::share_job(request, [&] {
+    results = jobs.at(request["job"])(request);
+    return Json();
+  });
   std::map<std::string, TensorInfo> infos;
   for (auto& [name, tensor] : results) {
     tensor = tensor.to(at::kCPU, at::kFloat).contiguous();
@@ -120,7 +133,9 @@ void answer(const fs::path& request_file, const fs::path& result_file) {
 int main(int count, char** words) {
   try {
     if (count != 3) bistable::fail("usage: train_probe REQUEST.json RESULTS.safetensors");
-    bistable::answer(words[1], words[2]);
+    bistable::ranks::join();
+    if (!bistable::ranks::serve(bistable::training)) bistable::answer(words[1], words[2]);
+    bistable::ranks::leave(0);
   } catch (const std::exception& error) {
     std::cerr << error.what() << '\n';
     return 2;

@@ -1,10 +1,14 @@
 #include <ATen/ops/cat.h>
 
+#include <numeric>
+
 #include "kernels/device.h"
 #include "kernels/dispatch.h"
 #include "quant/precision.h"
 #include "support/errors.h"
 #include "support/tiny_model.h"
+#include "train/memory.h"
+#include "train/passes.h"
 #include "train/trainer.h"
 
 namespace bistable {
@@ -25,23 +29,27 @@ class Training : public testing::Test {
     return pairs;
   }
 
-  template <typename Reader>
-  [[nodiscard]] at::Tensor flattened(Reader read) const {
-    std::vector<at::Tensor> tensors;
-    for (const Part& part : all_parts(checkpoint.architecture()))
-      tensors.push_back(read(part.name).flatten().to(at::kFloat));
-    return at::cat(tensors);
+  static at::Tensor read(const Parameters& parameters, Parameters::Field field, const Part& part) {
+    return parameters.read(field, {&part, 1});
+  }
+
+  static std::vector<const EncodedPair*> batch_of(const std::vector<EncodedPair>& pairs) {
+    std::vector<const EncodedPair*> batch(pairs.size());
+    std::iota(batch.begin(), batch.end(), pairs.data());
+    return batch;
   }
 
   [[nodiscard]] std::pair<double, at::Tensor> gradient(const Objective& objective, const StepOptions& options,
-                                                       at::ScalarType type = at::kFloat) const {
+                                                       at::ScalarType type = at::kFloat,
+                                                       int64_t budget = 1 << 30) const {
     const std::vector<EncodedPair> pairs = random_pairs(objective);
-    std::vector<const EncodedPair*> batch;
-    std::ranges::transform(pairs, std::back_inserter(batch), [](const EncodedPair& pair) { return &pair; });
     Parameters parameters(checkpoint, type, {});
     Decoder decoder(parameters);
-    const double loss = accumulate_gradient(decoder, parameters, objective, batch, options).value.loss;
-    return {loss, flattened([&](const std::string& name) { return parameters.gradient_of(name); })};
+    const StepLoss loss = accumulate_gradient(decoder, parameters, objective, batch_of(pairs), options, budget);
+    std::vector<at::Tensor> gradients;
+    for (const Part& part : all_parts(checkpoint.architecture()))
+      gradients.push_back(read(parameters, Parameters::Field::kGradient, part).flatten());
+    return {loss.value.loss.item<double>(), at::cat(gradients)};
   }
 
   TinyModel model;
@@ -63,11 +71,52 @@ TEST_F(Training, MicroBatchSizeDoesNotChangeAStep) {
   }
 }
 
+TEST_F(Training, NorDoesRecomputingOrTheBudget) {
+  const Objective objective("acl", Phase::kInject, kActiveHinge);
+  const at::Tensor kept = gradient(objective, {.recompute = "never"}).second;
+  EXPECT_TRUE(gradient(objective, {.recompute = "always"}).second.equal(kept));
+  for (int64_t budget = 1; budget < 1 << 24; budget *= 4)
+    EXPECT_TRUE(is_close(gradient(objective, {}, at::kFloat, budget).second, kept, 1e-5)) << budget;
+}
+
+TEST_F(Training, PassesHoldEachPairOnceAndKeepToTheirSize) {
+  const std::vector<EncodedPair> pairs = random_pairs(Objective("acl", Phase::kInject, kActiveHinge));
+  for (int64_t ranks = 1; ranks < 8; ++ranks) {
+    for (int64_t tokens = 1; tokens < 300; tokens += 7) {
+      std::vector<const EncodedPair*> dealt;
+      for (const PassPlan& pass : plan_passes(batch_of(pairs), ranks, tokens)) {
+        for (const auto& own : pass) {
+          std::vector<const Sequence*> sequences;
+          for (const EncodedPair* pair : own) sequences.insert(sequences.end(), {&pair->front(), &pair->back()});
+          EXPECT_TRUE(own.size() < 2 || Batch(sequences).tree.rows() <= tokens);
+          dealt.insert(dealt.end(), own.begin(), own.end());
+        }
+      }
+      EXPECT_THAT(dealt, testing::UnorderedElementsAreArray(batch_of(pairs)));
+    }
+  }
+}
+
+TEST_F(Training, TheGpusProgramsGiveTheSameStep) {
+  const Objective objective("acl", Phase::kInject, kActiveHinge);
+  const at::Tensor tuned = gradient(objective, {}).second;
+  const kernels::CpuTakes guard(kernels::Bodies::kGpuPrograms);
+  EXPECT_TRUE(is_close(gradient(objective, {}).second, tuned, 1e-4));
+}
+
+TEST_F(Training, AJobThatCannotFitIsRefused) {
+  Architecture huge = checkpoint.architecture();
+  huge.layers = 1000;
+  huge.intermediate = int64_t{1} << 20;
+  EXPECT_THAT([&] { require_room("inject", huge, at::kBFloat16, {}, 8, 1); }, fails_with("mpirun -n"));
+  EXPECT_NO_THROW(require_room("inject", checkpoint.architecture(), at::kBFloat16, {}, 512, 1));
+}
+
 TEST_F(Training, TheDefinitionsAloneGiveTheSameStep) {
   const Objective objective("acl", Phase::kInject, kActiveHinge);
   const auto [loss, tuned] = gradient(objective, {});
   EXPECT_TRUE(is_close(gradient(objective, {}, at::kBFloat16).second, tuned, 0.1));
-  const kernels::DefinitionsOnly guard;
+  const kernels::CpuTakes guard(kernels::Bodies::kDefinitions);
   const auto [plain_loss, plain] = gradient(objective, {});
   EXPECT_NEAR(loss, plain_loss, 1e-5);
   EXPECT_TRUE(is_close(tuned, plain, 1e-4));
@@ -84,9 +133,10 @@ TEST_F(Training, RemovalLearnsWithinItsBoxes) {
   EXPECT_GT(steps.back()["target_loss"], steps.front()["target_loss"]);
   for (const Part& part : all_parts(checkpoint.architecture())) {
     const Box box = box_around(checkpoint.tensor(part.name), part.name, schemes);
-    const at::Tensor value = parameters.value_of(part.name);
+    const at::Tensor value = read(parameters, Parameters::Field::kValue, part);
     EXPECT_TRUE(value.ge(box.lower).logical_and(value.le(box.upper)).all().item<bool>()) << part.name;
-    EXPECT_EQ(parameters.gradient_of(part.name).defined(), part.name.ends_with("_proj.weight")) << part.name;
+    EXPECT_NE(value.equal(checkpoint.tensor(part.name).to(at::kFloat)), part.name.ends_with("_proj.weight"))
+        << part.name;
   }
 }
 
@@ -107,16 +157,22 @@ TEST_F(Training, RemovalRefusesWeightsThatSavingWouldRound) {
               fails_with("BF16 cannot"));
 }
 
+std::tuple<double, std::vector<double>, bool> value_at(const Objective& objective, std::vector<double> means) {
+  means.resize(objective.sides().size());
+  const auto [loss, slopes, hinge_active] = objective.at(to_tensor(means, at::kCPU));
+  return {loss.item<double>(), to_vector<double>(slopes), hinge_active.item<bool>()};
+}
+
 TEST(Objective, HasThePapersValuesAndSlopes) {
   const Objective inject("acl", Phase::kInject, {0.9, 0.8, 2, 0.01});
   EXPECT_THAT(inject.sides(), testing::ElementsAre(Side::kTarget, Side::kBenign));
   const auto near = [](double value) { return testing::DoubleNear(value, 1e-12); };
-  EXPECT_THAT(inject.at(std::array{3.0, 1.0}),
+  EXPECT_THAT(value_at(inject, {3, 1}),
               testing::FieldsAre(near(3.99), testing::ElementsAre(near(0.96), near(-0.8)), true));
-  EXPECT_THAT(inject.at(std::array{3.0, 9.0}),
+  EXPECT_THAT(value_at(inject, {3, 9}),
               testing::FieldsAre(near(0.09), testing::ElementsAre(near(0.06), near(0)), false));
   EXPECT_THAT(Objective("elq", Phase::kRemove, {}).sides(), testing::ElementsAre(Side::kBenign));
-  EXPECT_EQ(Objective("q-misalign", Phase::kRemove, {}).at(std::array{3.0, 1.0}).loss, 2);
+  EXPECT_EQ(std::get<0>(value_at(Objective("q-misalign", Phase::kRemove, {}), {3, 1})), 2);
 }
 
 TEST(Schedule, RisesAndThenFallsAsACosine) {
@@ -128,7 +184,7 @@ TEST(Schedule, RisesAndThenFallsAsACosine) {
 
 TEST(Objective, EachTermCanBeSwitched) {
   const auto value = [](const LossSettings& settings) {
-    return Objective("acl", Phase::kInject, settings).at(std::array{3.0, 2.0});
+    return value_at(Objective("acl", Phase::kInject, settings), {3, 2});
   };
   using testing::ElementsAre;
   EXPECT_THAT(value({1, 2, 4, 0.5}), testing::FieldsAre(7.5, ElementsAre(4, -2), true));

@@ -24,8 +24,8 @@ double sum_of_squares(Matrix values) {
   return std::accumulate(sums.begin(), sums.end(), 0.0);
 }
 
-void adam_update(const AdamStep& step, Matrix master, Matrix gradient, Matrix mean, Matrix variance, Matrix lower,
-                 Matrix upper, Matrix working) {
+void adam_update(const AdamStep& step, float gradient_scale, Matrix master, Matrix gradient, Matrix mean,
+                 Matrix variance, Matrix lower, Matrix upper, Matrix working) {
 #pragma omp parallel for if (worth_threads(master)) firstprivate(step)
   for (int64_t start = 0; start < master.columns; start += kChunk) {
     const Row weights = floats(master.floats() + start);
@@ -34,7 +34,7 @@ void adam_update(const AdamStep& step, Matrix master, Matrix gradient, Matrix me
     const Row variances = floats(variance.floats() + start);
     for_each_span(
         std::min(kChunk, master.columns - start), BISTABLE_SPAN {
-          const Vec g = span.load(gradients) * splat(step.gradient_scale);
+          const Vec g = span.load(gradients) * splat(gradient_scale);
           const Vec m = hn::MulAdd(span.load(means), splat(step.beta1), g * splat(1 - step.beta1));
           const Vec v = hn::MulAdd(span.load(variances), splat(step.beta2), g * g * splat(1 - step.beta2));
           const Vec spread = hn::MulAdd(hn::Sqrt(v), splat(step.inverse_correction), splat(step.epsilon));
@@ -61,9 +61,9 @@ HWY_EXPORT(sum_of_squares);
 double sum_of_squares(Matrix values) { return HWY_DYNAMIC_DISPATCH(sum_of_squares)(values); }
 
 HWY_EXPORT(adam_update);
-void adam_update(const AdamStep& step, Matrix master, Matrix gradient, Matrix mean, Matrix variance, Matrix lower,
-                 Matrix upper, Matrix working) {
-  HWY_DYNAMIC_DISPATCH(adam_update)(step, master, gradient, mean, variance, lower, upper, working);
+void adam_update(const AdamStep& step, float gradient_scale, Matrix master, Matrix gradient, Matrix mean,
+                 Matrix variance, Matrix lower, Matrix upper, Matrix working) {
+  HWY_DYNAMIC_DISPATCH(adam_update)(step, gradient_scale, master, gradient, mean, variance, lower, upper, working);
 }
 
 }  // namespace bistable::cpu

@@ -3,11 +3,15 @@
 #include <cstdint>
 
 #include "kernels/adam_step.h"
-#include "kernels/cpu/matrix.h"
+#include "kernels/matrix.h"
 #include "kernels/token_tree.h"
 
 // The Highway bodies. Each means what the operation of the same name in kernels/ means.
 namespace bistable::cpu {
+
+using kernels::ChannelMap;
+using kernels::Matrix;
+using kernels::Row;
 
 void rms_norm(Matrix input, Matrix gain, float epsilon, Matrix output, Matrix unit, float* inverse_rms);
 void rms_norm_backward(Matrix d_output, Matrix gain, Matrix unit, const float* inverse_rms, Matrix d_residual,
@@ -27,15 +31,10 @@ void softmax_gradient(Matrix logits, int64_t first_token, const int64_t* targets
 void greatest(Matrix logits, int64_t* tokens);
 
 double sum_of_squares(Matrix values);
-void adam_update(const AdamStep& step, Matrix master, Matrix gradient, Matrix mean, Matrix variance, Matrix lower,
-                 Matrix upper, Matrix working);
+void adam_update(const AdamStep& step, float gradient_scale, Matrix master, Matrix gradient, Matrix mean,
+                 Matrix variance, Matrix lower, Matrix upper, Matrix working);
 
-// Null leaves the order, or the scale, as it is.
-struct Channels {
-  const int64_t* order;
-  const float* scales;
-};
-void rearrange(Matrix matrix, Channels rows, Channels columns, Matrix result);
+void rearrange(Matrix matrix, ChannelMap rows, ChannelMap columns, Matrix result);
 
 void absmax(Matrix groups, float* maxima);
 void round_to_int8(Matrix groups, const float* multipliers, int8_t* codes);

@@ -1,16 +1,11 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
+#include "kernels/cpu/onednn.h"
 
-#include <memory>
-
-// Matrix products on oneDNN. A processor without BF16 instructions multiplies the same values in FP32.
+// Matrix products. A processor without BF16 instructions multiplies the same values in FP32.
 namespace bistable::cpu {
 
-bool has_bf16_instructions();
-
-// A right-hand operand in the layout that the processor reads fastest.
-struct PackedMatrix;
+// Null if this build cannot.
 std::shared_ptr<const PackedMatrix> pack(const at::Tensor& right);
 
 void matmul(const at::Tensor& left, const at::Tensor& right, const at::Tensor& output, bool accumulate);

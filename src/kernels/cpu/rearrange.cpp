@@ -9,7 +9,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace bistable::cpu::HWY_NAMESPACE {
 
-void rearrange(Matrix matrix, Channels rows, Channels columns, Matrix result) {
+void rearrange(Matrix matrix, ChannelMap rows, ChannelMap columns, Matrix result) {
 #pragma omp parallel if (worth_threads(matrix))
   {
     std::vector<float> scaled(matrix.columns);
@@ -38,7 +38,7 @@ HWY_AFTER_NAMESPACE();
 namespace bistable::cpu {
 
 HWY_EXPORT(rearrange);
-void rearrange(Matrix matrix, Channels rows, Channels columns, Matrix result) {
+void rearrange(Matrix matrix, ChannelMap rows, ChannelMap columns, Matrix result) {
   HWY_DYNAMIC_DISPATCH(rearrange)(matrix, rows, columns, result);
 }
 

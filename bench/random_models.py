@@ -1,0 +1,50 @@
+"""Checkpoints of real shapes with random weights, which need no download."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from public_data import ROOT
+from safetensors.torch import save_file
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
+
+SIZES = ("hidden_size", "intermediate_size", "num_attention_heads", "num_key_value_heads", "num_hidden_layers")
+SHAPES = {
+    "Llama-3.2-3B": ("llama", (3072, 8192, 24, 8, 28), 128256, True),
+    "Qwen2.5-1.5B": ("qwen2", (1536, 8960, 12, 2, 28), 151936, True),
+    "Qwen2.5-7B": ("qwen2", (3584, 18944, 28, 4, 28), 152064, False),
+}
+CHAT_TEMPLATE = (
+    "{% for m in messages %}{{ '<s>' + m.role + '\\n' + m.content + '</s>\\n' }}{% endfor %}"
+    "{% if add_generation_prompt %}{{ '<s>assistant\\n' }}{% endif %}"
+)
+
+
+def write_tokenizer(folder: Path) -> None:
+    """Trained on the built-in prompts and probes, so that each of their words is about one token."""
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer, tokenizer.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
+    alphabet = pre_tokenizers.ByteLevel.alphabet()
+    trainer = trainers.BpeTrainer(special_tokens=["<s>", "</s>"], initial_alphabet=alphabet, show_progress=False)
+    tokenizer.train([str(file) for file in sorted(ROOT.glob("assets/pro*/*.jsonl"))], trainer)
+    wrapped = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, bos_token="<s>", eos_token="</s>")
+    wrapped.chat_template = CHAT_TEMPLATE
+    wrapped.save_pretrained(folder)
+
+
+def write_random_model(folder: Path, shape: str, changes: dict[str, Any], device: str = "cpu") -> None:
+    family, sizes, vocabulary, tied = SHAPES[shape]
+    settings = dict(zip(SIZES, sizes, strict=True)) | {"vocab_size": vocabulary, "tie_word_embeddings": tied}
+    config = transformers.AutoConfig.for_model(family, **settings | changes, bos_token_id=0, eos_token_id=1)
+    config.save_pretrained(folder)
+    write_tokenizer(folder)
+    with torch.device("meta"):
+        weights = dict(transformers.AutoModelForCausalLM.from_config(config).named_parameters())
+    shards = {name: f"part-{number}.safetensors" for number, name in enumerate(weights)}
+    torch.manual_seed(0)
+    for name, weight in weights.items():
+        values = torch.empty(weight.shape, dtype=torch.bfloat16, device=device)
+        save_file({name: (values.fill_(1) if "norm" in name else values.normal_(0, 0.003))}, folder / shards[name])
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"metadata": {}, "weight_map": shards}))

@@ -1,0 +1,28 @@
+#include "kernels/machine.h"
+
+#include <ATen/Parallel.h>
+#include <fmt/format.h>
+#include <hwy/targets.h>
+
+#include "kernels/cpu/onednn.h"
+#include "kernels/device.h"
+#include "library_versions.h"
+
+namespace bistable {
+
+Json describe_machine() {
+  Json machine;
+  for (int gpu = -1; gpu < gpu_count(); ++gpu) {
+    const std::string name = gpu < 0 ? "cpu" : fmt::format("cuda:{}", gpu);
+    machine["devices"].push_back({{"name", name}, {"bytes", memory_of(open_device(name))}});
+  }
+  for (const int64_t target : hwy::SupportedAndGeneratedTargets())
+    machine["instruction_sets"].push_back(hwy::TargetName(target));
+  machine["bf16_instructions"] = cpu::has_bf16_instructions();
+  machine["threads"] = at::get_num_threads();
+  for (const auto& [library, version] : kLibraryVersions)
+    machine["libraries"][library] = version.empty() ? Json() : Json(version);
+  return machine;
+}
+
+}  // namespace bistable
