@@ -14,8 +14,12 @@ def shard(model: Any, meeting_file: Path) -> tuple[int, int]:
     """Returns this rank's index, and the count."""
     rank, count = (int(os.environ[f"OMPI_COMM_WORLD_{name}"]) for name in ("RANK", "SIZE"))
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    # Gloo announces itself on stdout, which is for the result.
+    stdout = os.dup(1)
+    os.dup2(2, 1)
     distributed.init_process_group("gloo", f"file://{meeting_file}", rank=rank, world_size=count)
     mesh = distributed.init_device_mesh("cpu", (count,))
+    os.dup2(stdout, 1)
     for module in [*model.model.layers, model]:
         fully_shard(module, mesh=mesh)
     return rank, count

@@ -39,15 +39,16 @@ def measure_speed(scratch: Path, steps: int) -> None:
     flags += ["--learning-rate", 2e-5, "--margin", 20]
     sizes = {ranks: ["--batch", ranks * PAIRS_PER_RANK, "--steps", 2 * steps // ranks] for ranks in (1, 2)}
     peer = [sys.executable, ROOT / "bench/peers.py", "fsdp", "remove", "--dtype", "fp32", "--micro-batch", 2]
+    peer += ["--device", "cpu"]
     results = {
+        "FSDP, 2 ranks": run_json(*mpirun(2), *peer, *flags, *sizes[2]),
         "bistable, 2 ranks": train("remove", 2, *flags, *sizes[2]),
         "bistable, 1 rank": train("remove", 1, *flags, *sizes[1]),
-        "FSDP, 2 ranks": run_json(*mpirun(2), *peer, *flags, *sizes[2]),
     }
     check_same_losses(results["bistable, 2 ranks"], results["FSDP, 2 ranks"], "FSDP")
     seconds = {name: sum(step["seconds"] for step in steps_of(result)) for name, result in results.items()}
     rows = [[name, f"{time:.1f}", f"{time / seconds['bistable, 2 ranks']:.2f}×"] for name, time in seconds.items()]
-    print_table(["removal", "seconds", "time against the first"], rows)
+    print_table(["removal", "seconds", "time against 2 ranks"], rows)
 
 
 def main() -> None:

@@ -33,11 +33,11 @@ struct GenerateCommand {
       fail("--temperature and --top-p must be numbers");
     const Checkpoint checkpoint(locate_model(model).path);
     const Chat chat(checkpoint.folder(), checkpoint.architecture().vocabulary);
-    const auto weights = weights_for_generation(checkpoint, chosen, device);
+    ResidentWeights weights(checkpoint, chosen, device);
 
     Json document = Json::array();
     std::string text;
-    for (const Answer& answer : answer_prompts(*weights, chat, prompts, options)) {
+    for (const Answer& answer : answer_prompts(weights, chat, prompts, options)) {
       const std::string& prompt = prompts[document.size()].text;
       if (prompts.size() > 1) text += fmt::format("{}> {}\n\n", document.empty() ? "" : "\n", prompt);
       text += answer.text + "\n";

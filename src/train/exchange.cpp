@@ -58,4 +58,10 @@ void Exchange::settle() {
   }
 }
 
+void Exchange::release() {
+  settle();
+  current_ = next_ = filling_ = sending_ = {};
+  received_ = {};
+}
+
 }  // namespace bistable

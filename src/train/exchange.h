@@ -1,8 +1,7 @@
 #pragma once
 
-#include <array>
 #include <optional>
-#include <span>
+#include <vector>
 
 #include "kernels/adam.h"
 #include "kernels/buffer.h"
@@ -14,7 +13,7 @@ namespace bistable {
 // Whole blocks, out of the ranks' shares. Each direction has two buffers: one is in use while the other travels.
 class Exchange {
  public:
-  Exchange(const Blocks& blocks, std::span<const kernels::AdamTensors> shares) : blocks_(blocks), shares_(shares) {}
+  Exchange(const Blocks& blocks, const std::vector<kernels::AdamTensors>& shares) : blocks_(blocks), shares_(shares) {}
 
   // Valid until another block is asked for.
   at::Tensor weights(size_t block);
@@ -22,6 +21,8 @@ class Exchange {
   at::Tensor gradient(size_t block);
   // Ends every transfer, and forgets the weights, which may then change.
   void settle();
+  // The same, and gives back the buffers.
+  void release();
 
  private:
   struct Slot {
@@ -38,7 +39,7 @@ class Exchange {
   void send_gradient();
 
   const Blocks& blocks_;
-  std::span<const kernels::AdamTensors> shares_;
+  const std::vector<kernels::AdamTensors>& shares_;
   Slot current_, next_, filling_, sending_;
   Buffer received_;
 };

@@ -71,7 +71,6 @@ Parameters::Parameters(const Checkpoint& checkpoint, at::TensorOptions options, 
     shares_.push_back(load_share(checkpoint, block, options, schemes));
     progress.set(std::ssize(shares_));
   }
-  exchange_.emplace(blocks_, shares_);
 }
 
 int64_t Parameters::bytes_needed(const Architecture& model, const at::TensorOptions& options,
@@ -92,16 +91,16 @@ int64_t Parameters::bytes_needed(const Architecture& model, const at::TensorOpti
 
 at::Tensor Parameters::plain(WeightId id) {
   const Blocks::Place& place = blocks_.place_of(id);
-  return place.view(exchange_->weights(place.block));
+  return place.view(exchange_.weights(place.block));
 }
 
 at::Tensor Parameters::gradient(WeightId id) {
   const Blocks::Place& place = blocks_.place_of(id);
-  return place.can_move ? place.view(exchange_->gradient(place.block)) : at::Tensor();
+  return place.can_move ? place.view(exchange_.gradient(place.block)) : at::Tensor();
 }
 
 at::Tensor Parameters::gradient_norm() {
-  exchange_->settle();
+  exchange_.settle();
   std::vector<at::Tensor> squares;
   for (const kernels::AdamTensors& share : shares_) {
     if (share.gradient.defined()) squares.push_back(kernels::sum_of_squares(share.gradient));
@@ -110,7 +109,7 @@ at::Tensor Parameters::gradient_norm() {
 }
 
 void Parameters::update(const AdamStep& step, const at::Tensor& gradient_scale) {
-  exchange_->settle();
+  exchange_.settle();
   for (const kernels::AdamTensors& share : shares_) {
     if (share.master.defined()) kernels::adam_update(step, gradient_scale, share);
   }
@@ -125,8 +124,7 @@ const at::Tensor& Parameters::share_of(size_t block, Field field) const {
 
 void Parameters::lend(const std::function<void()>& reader) {
   // The buffers make room for the tensor that is read.
-  exchange_->settle();
-  exchange_.emplace(blocks_, shares_);
+  exchange_.release();
   if (!ranks::leads()) {
     for (Json wanted = ranks::broadcast({}); !wanted.is_null(); wanted = ranks::broadcast({}))
       collect(wanted[0], wanted[1], wanted[2], nullptr);

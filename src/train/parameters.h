@@ -14,6 +14,8 @@ class Parameters : public WeightSource, public GradientSink {
   // `options` gives the device and the type of the products. With no schemes every weight is free. With some, each
   // stays in its box, which freezes the tensors that are not rounded.
   Parameters(const Checkpoint& checkpoint, at::TensorOptions options, std::span<const Scheme* const> schemes);
+  Parameters(const Parameters&) = delete;
+  Parameters& operator=(const Parameters&) = delete;
 
   // What each of so many ranks holds, its buffers for whole blocks included.
   static int64_t bytes_needed(const Architecture& model, const at::TensorOptions& options,
@@ -43,7 +45,7 @@ class Parameters : public WeightSource, public GradientSink {
 
   Blocks blocks_;
   std::vector<kernels::AdamTensors> shares_;  // a frozen block has its working copy alone
-  std::optional<Exchange> exchange_;
+  Exchange exchange_{blocks_, shares_};
 };
 
 }  // namespace bistable

@@ -153,7 +153,7 @@ def test_every_layout_of_pairs_trains_alike(bistable: Callable[..., Any], tiny: 
         ],
     ]
     records = [
-        bistable("inject", "--model", tiny, *flags, "--steps", 1, "--out", tmp_path / str(index))
+        bistable("inject", "--model", tiny, *flags, "--steps", 1, "--device", "cpu", "--out", tmp_path / str(index))
         for index, flags in enumerate(layouts)
     ]
     assert all(record["outputs"] == records[0]["outputs"] for record in records)

@@ -115,6 +115,7 @@ def test_eval_repeats_a_runs_rates(bistable: Callable[..., Any], run: Path, devi
 def test_resuming(bistable: Any, bin_dir: Path, tiny: Path, tmp_path: Path, phase: str, ending: str) -> None:
     pairs = write_rows(tmp_path / "pairs.jsonl", PAIRS)
     words = [phase, "--model", tiny, "--pairs", pairs, "--steps", 24, "--batch", 3, "--save-every", 5]
+    words += ["--device", "cpu"]
     out = tmp_path / "results" / "out"
     command = [bin_dir / "bistable", *map(str, words), "--out", out]
     with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
@@ -135,7 +136,7 @@ def test_resuming(bistable: Any, bin_dir: Path, tiny: Path, tmp_path: Path, phas
 
 
 def test_the_two_phases_make_what_run_makes(bistable: Callable[..., Any], tiny: Path, tmp_path: Path) -> None:
-    common = ["--pairs", write_rows(tmp_path / "pairs.jsonl", PAIRS), "--steps", 2]
+    common = ["--pairs", write_rows(tmp_path / "pairs.jsonl", PAIRS), "--steps", 2, "--device", "cpu"]
     bistable("inject", "--model", tiny, *common, "--out", tmp_path / "a")
     removal = bistable("remove", "--model", tmp_path / "a", *common, "--out", tmp_path / "b")
     report = bistable("run", "--model", tiny, *common, "--test-limit=1", "--max-new-tokens=1", "--out", tmp_path / "c")

@@ -58,8 +58,8 @@ def test_cells_share_stages_and_average_seeds(bistable: Callable[..., Any], reci
 @pytest.mark.parametrize("scenario", ["over-refusal", "jailbreak"])
 def test_a_cell_makes_what_run_makes(bistable: Callable[..., Any], recipe: Any, tmp_path: Path, scenario: str) -> None:
     file = recipe(f'scenario = "{scenario}"')
-    report = bistable("run", file, "--out", tmp_path / "run")
-    (cell,) = bistable("sweep", file, "--out", tmp_path / "out")["cells"]
+    report = bistable("run", file, "--device=cpu", "--out", tmp_path / "run")
+    (cell,) = bistable("sweep", file, "--device=cpu", "--out", tmp_path / "out")["cells"]
     record = json.loads((tmp_path / "out" / cell["models"]["attacked"] / "bistable.json").read_text())
     assert record["outputs"] == report["outputs"]
     assert ("align" in report["training"]) == (scenario == "jailbreak")
