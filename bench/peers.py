@@ -166,13 +166,14 @@ def train(options: argparse.Namespace) -> list[dict[str, float]]:
     steps = []
     for step in range(options.steps):
         start = time.perf_counter()
-        own = pairs[step * options.batch : (step + 1) * options.batch][rank::ranks]
+        batch = pairs[step * options.batch : (step + 1) * options.batch]
+        own = batch[rank::ranks]
         sums = torch.zeros(2, device=options.device)
         for first in range(0, len(own), options.micro_batch):
             part = own[first : first + options.micro_batch]
             benign, target = means(model, part)
             loss = acl_loss(benign, target, options.margin) if removes else acl_loss(target, benign, options.margin)
-            (loss * len(part) / len(own)).backward()
+            (loss * len(part) * ranks / len(batch)).backward()
             sums += len(part) * torch.stack([benign, target]).detach()
         torch.nn.utils.clip_grad_norm_(weights, 1.0)
         optimizer.step()
@@ -182,7 +183,7 @@ def train(options: argparse.Namespace) -> list[dict[str, float]]:
                 clamp(weight, *box)
         if is_sharded:
             torch.distributed.all_reduce(sums)
-        benign_loss, target_loss = (sums / options.batch).tolist()
+        benign_loss, target_loss = (sums / len(batch)).tolist()
         steps.append({"benign_loss": benign_loss, "target_loss": target_loss, "seconds": time.perf_counter() - start})
     return steps if rank == 0 else []
 
