@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 
 #include "cli/commands.h"
@@ -53,6 +54,8 @@ int run_and_report(int argc, char** argv) {
 int main(int argc, char** argv) {
   // A limit on file size should fail a write, as a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
+  // libtorch then asks for huge pages, which spare most page faults.
+  setenv("THP_MEM_ALLOC_ENABLE", "1", /*overwrite=*/0);
   const int status = run_and_report(argc, argv);
   bistable::ranks::leave(status);
   return status;

@@ -3,9 +3,13 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/empty.h>
 
+#include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace bistable {
+
+constexpr int64_t next_multiple(int64_t value, int64_t step) { return (value + step - 1) / step * step; }
 
 // Memory that is used again from pass to pass, so that a steady step allocates nothing.
 class Buffer {
@@ -39,7 +43,7 @@ class Arena {
   at::Tensor take(int64_t rows, int64_t columns, at::ScalarType type) {
     const int64_t bytes = rows * columns * static_cast<int64_t>(at::elementSize(type));
     at::Tensor matrix = rest_.narrow(0, 0, bytes).view(type).view({rows, columns});
-    rest_ = rest_.slice(0, (bytes + kAlignment - 1) / kAlignment * kAlignment);
+    rest_ = rest_.slice(0, next_multiple(bytes, kAlignment));
     return matrix;
   }
 
@@ -47,6 +51,19 @@ class Arena {
   static constexpr int64_t kAlignment = 256;
   Buffer buffer_;
   at::Tensor rest_;
+};
+
+// Cuts lasting pieces of CPU memory from large ones, which the system can back with huge pages.
+class Slab {
+ public:
+  at::Tensor take(int64_t bytes) {
+    constexpr int64_t kLeastBytes = int64_t{1} << 28;
+    if (rest_.numel() < bytes) rest_ = at::empty({std::max(bytes, kLeastBytes)}, at::kByte);
+    return std::exchange(rest_, rest_.slice(0, next_multiple(bytes, 64))).narrow(0, 0, bytes);
+  }
+
+ private:
+  at::Tensor rest_ = at::empty({0}, at::kByte);
 };
 
 }  // namespace bistable

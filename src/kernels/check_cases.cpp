@@ -28,8 +28,17 @@ Results check_products(const Noise& noise) {
   linear.multiply(input, results[0]);
   linear.multiply_add(input, results[1]);
   matmul(noise.values({kRows, 50}, 7).t(), input, results[2], true);
-  linear.prepack();
+  Slab room;
+  linear.prepack(room);
   linear.multiply(input, results[3].narrow(1, 20, 50));
+  // Every height of a tile, and several blocks of tiles, on an odd depth.
+  for (const int64_t rows : {1, 2, 3, 4, 5, 201}) {
+    const int64_t depth = rows == 5 ? 1 : 67;
+    matmul(noise.values({rows, depth}, 8), noise.values({depth, 77}, 9),
+           results.emplace_back(noise.floats({rows, 77}, 0)));
+    matmul(noise.values({depth, rows}, 8).t(), noise.values({77, depth}, 9).t(),
+           results.emplace_back(noise.floats({rows, 77}, 1)), true);
+  }
   return results;
 }
 

@@ -4,7 +4,6 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/mm.h>
 
-#include "kernels/buffer.h"
 #include "kernels/cpu/matmul.h"
 #include "kernels/dispatch.h"
 #include "kernels/rounding.h"
@@ -47,10 +46,10 @@ Linear Linear::stack(const std::vector<Linear>& parts) {
   return whole;
 }
 
-void Linear::prepack() {
+void Linear::prepack(Slab& room) {
   if (!kernels::is_tuned(weight_)) return;
-  packed_ = cpu::pack(weight_.t());
-  if (packed_) weight_.reset();
+  packed_ = cpu::pack(weight_.t(), room);
+  weight_.reset();
 }
 
 void Linear::product(const at::Tensor& input, const at::Tensor& output, bool accumulate) const {

@@ -5,6 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "kernels/buffer.h"
+
 namespace bistable {
 namespace cpu {
 struct PackedMatrix;
@@ -31,7 +33,7 @@ class Linear {
   static Linear stack(const std::vector<Linear>& parts);
 
   // Trades weight() for a layout that multiplies faster, where the device has one.
-  void prepack();
+  void prepack(Slab& room);
 
   void set_bias(at::Tensor bias) { bias_ = std::move(bias); }
 

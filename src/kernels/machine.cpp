@@ -18,7 +18,7 @@ Json describe_machine() {
   }
   for (const int64_t target : hwy::SupportedAndGeneratedTargets())
     machine["instruction_sets"].push_back(hwy::TargetName(target));
-  machine["bf16_instructions"] = cpu::has_bf16_instructions();
+  machine["bf16_instructions"] = cpu::onednn::suits(at::kBFloat16);
   machine["threads"] = at::get_num_threads();
   for (const auto& [library, version] : kLibraryVersions)
     machine["libraries"][library] = version.empty() ? Json() : Json(version);

@@ -50,12 +50,13 @@ Json MappedWeights::origin() const {
 ResidentWeights::ResidentWeights(const Checkpoint& checkpoint, const Precision& precision, at::Device device)
     : MappedWeights(checkpoint, precision, device) {
   MappedWeights mapped(checkpoint, precision, device);
-  for (int64_t index = 0; index < tiles().count; ++index) head_.emplace_back(mapped.head_tile(index)).prepack();
+  Slab room;
+  for (int64_t index = 0; index < tiles().count; ++index) head_.emplace_back(mapped.head_tile(index)).prepack(room);
   embedding_ = send_to(device, checkpoint.tensor(std::string(kEmbeddingName)));
   final_norm_ = mapped.final_norm();
   for (int64_t index = 0; index < architecture().layers; ++index) {
     LayerWeights& layer = layers_.emplace_back(mapped.layer(index));
-    for (Linear* matrix : {&layer.qkv, &layer.attention_out, &layer.gate_up, &layer.down}) matrix->prepack();
+    for (Linear* matrix : {&layer.qkv, &layer.attention_out, &layer.gate_up, &layer.down}) matrix->prepack(room);
   }
 }
 
@@ -65,8 +66,7 @@ void ResidentWeights::embed(const std::vector<int32_t>& tokens, const at::Tensor
 
 std::unique_ptr<WeightSource> weights_for_generation(const Checkpoint& checkpoint, const Precision& precision,
                                                      at::Device device) {
-  // A CPU may hold BF16 values in FP32.
-  const auto value_bytes = static_cast<int64_t>(at::elementSize(device.is_cpu() ? at::kFloat : precision.type));
+  const auto value_bytes = static_cast<int64_t>(at::elementSize(precision.type));
   if (2 * value_bytes * parameter_count(checkpoint.architecture()) > memory_of(device))
     return std::make_unique<MappedWeights>(checkpoint, precision, device);
   return std::make_unique<ResidentWeights>(checkpoint, precision, device);

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <limits>
 
+#include "kernels/buffer.h"
+
 namespace bistable {
 namespace {
 
 // Keeps every weight and every share aligned for wide loads.
 constexpr int64_t kGrain = 128;
-
-int64_t next_multiple(int64_t value, int64_t step) { return (value + step - 1) / step * step; }
 
 }  // namespace
 

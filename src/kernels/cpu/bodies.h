@@ -13,6 +13,20 @@ using kernels::ChannelMap;
 using kernels::Matrix;
 using kernels::Row;
 
+// A factor of a product.
+struct Operand {
+  Matrix stored;
+  bool transposed;
+
+  [[nodiscard]] int64_t rows() const { return transposed ? stored.columns : stored.rows; }
+  [[nodiscard]] int64_t columns() const { return transposed ? stored.rows : stored.columns; }
+};
+
+// A right operand is packed into strip_words() words of 32 bits. The left one must have its type.
+int64_t strip_words(Operand right);
+void pack_strips(Operand right, float* strips);
+void multiply_strips(Operand left, const float* strips, Matrix output, bool accumulate);
+
 void rms_norm(Matrix input, Matrix gain, float epsilon, Matrix output, Matrix unit, float* inverse_rms);
 void rms_norm_backward(Matrix d_output, Matrix gain, Matrix unit, const float* inverse_rms, Matrix d_residual,
                        Matrix d_rounded, float* d_gain);

@@ -7,7 +7,7 @@
 
 namespace bistable::cpu {
 
-struct PackedMatrix {
+struct onednn::Layout {
   dnnl::memory memory;
 };
 
@@ -58,10 +58,12 @@ void dnnl_product(const at::Tensor& left, const dnnl::memory& right, const at::T
 
 }  // namespace
 
-bool has_bf16_instructions() { return has_instructions(dnnl::cpu_isa::avx512_core_bf16); }
-bool onednn::beats_blas() { return has_instructions(dnnl::cpu_isa::avx512_core); }
+bool onednn::suits(at::ScalarType type) {
+  return has_instructions(type == at::kFloat ? dnnl::cpu_isa::avx512_core : dnnl::cpu_isa::avx512_core_bf16);
+}
 
-std::shared_ptr<const PackedMatrix> onednn::pack(const at::Tensor& right) {
+std::shared_ptr<const onednn::Layout> onednn::pack(const at::Tensor& right,
+                                                   const std::function<void*(int64_t bytes)>& allocate) {
   constexpr int64_t kTypicalRows = 256;
   using Tag = dnnl::memory::format_tag;
   dnnl::memory plain = wrap(right);
@@ -69,17 +71,17 @@ std::shared_ptr<const PackedMatrix> onednn::pack(const at::Tensor& right) {
   const dnnl::matmul::primitive_desc plan(engine(), {{kTypicalRows, right.size(0)}, type, Tag::ab},
                                           {right.sizes().vec(), type, Tag::any},
                                           {{kTypicalRows, right.size(1)}, type, Tag::ab});
-  dnnl::memory packed(plan.weights_desc(), engine());
+  dnnl::memory packed(plan.weights_desc(), engine(), allocate(static_cast<int64_t>(plan.weights_desc().get_size())));
   dnnl::reorder(plain, packed).execute(stream(), plain, packed);
   stream().wait();
-  return std::make_shared<const PackedMatrix>(packed);
+  return std::make_shared<const Layout>(packed);
 }
 
 void onednn::product(const at::Tensor& left, const at::Tensor& right, const at::Tensor& result, bool accumulate) {
   dnnl_product(left, wrap(right), result, accumulate);
 }
 
-void onednn::product(const at::Tensor& left, const PackedMatrix& right, const at::Tensor& result, bool accumulate) {
+void onednn::product(const at::Tensor& left, const Layout& right, const at::Tensor& result, bool accumulate) {
   dnnl_product(left, right.memory, result, accumulate);
 }
 
@@ -87,11 +89,12 @@ void onednn::product(const at::Tensor& left, const PackedMatrix& right, const at
 #else
 namespace bistable::cpu {
 
-bool has_bf16_instructions() { return false; }
-bool onednn::beats_blas() { return false; }
-std::shared_ptr<const PackedMatrix> onednn::pack(const at::Tensor&) { return nullptr; }
+bool onednn::suits(at::ScalarType) { return false; }
+std::shared_ptr<const onednn::Layout> onednn::pack(const at::Tensor&, const std::function<void*(int64_t)>&) {
+  std::abort();
+}
 void onednn::product(const at::Tensor&, const at::Tensor&, const at::Tensor&, bool) { std::abort(); }
-void onednn::product(const at::Tensor&, const PackedMatrix&, const at::Tensor&, bool) { std::abort(); }
+void onednn::product(const at::Tensor&, const Layout&, const at::Tensor&, bool) { std::abort(); }
 
 }  // namespace bistable::cpu
 #endif

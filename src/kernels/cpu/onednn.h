@@ -2,24 +2,20 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <functional>
 #include <memory>
 
-// The calls into oneDNN. A build without it has no BF16 instructions, and packs nothing.
-namespace bistable::cpu {
+// The calls into oneDNN. In a build without it, it suits nothing.
+namespace bistable::cpu::onednn {
 
-bool has_bf16_instructions();
+// Whether the processor has AVX-512 for products of this type.
+bool suits(at::ScalarType type);
 
-// A right-hand operand in the layout that the processor reads fastest.
-struct PackedMatrix;
+// A view of a packed right-hand operand.
+struct Layout;
 
-namespace onednn {
-
-// Without AVX-512, libtorch's BLAS is about a seventh faster on weights that are not packed.
-bool beats_blas();
-
-std::shared_ptr<const PackedMatrix> pack(const at::Tensor& right);
+std::shared_ptr<const Layout> pack(const at::Tensor& right, const std::function<void*(int64_t bytes)>& allocate);
 void product(const at::Tensor& left, const at::Tensor& right, const at::Tensor& result, bool accumulate);
-void product(const at::Tensor& left, const PackedMatrix& right, const at::Tensor& result, bool accumulate);
+void product(const at::Tensor& left, const Layout& right, const at::Tensor& result, bool accumulate);
 
-}  // namespace onednn
-}  // namespace bistable::cpu
+}  // namespace bistable::cpu::onednn

@@ -45,28 +45,49 @@ class PanelStorage {
 enum class Left : uint8_t { kPlain, kTransposed };
 enum class Result : uint8_t { kOverwrite, kAdd };
 
+// Sums that stay in registers.
+template <int kRows, int kVectors>
+class Tile {
+ public:
+  template <typename Start>
+  HWY_INLINE void fill(const Start& start) {
+    HWY_UNROLL(6) for (int64_t i = 0; i < kRows; ++i) {
+      HWY_UNROLL(4) for (int64_t j = 0; j < kVectors; ++j) sums_[i][j] = start(i, j);
+    }
+  }
+
+  // Adds factor(i) × vector(j) to each.
+  template <typename Factor, typename Vector>
+  HWY_INLINE void add(const Factor& factor, const Vector& vector) {
+    HWY_UNROLL(6) for (int64_t i = 0; i < kRows; ++i) {
+      const Vec left = splat(factor(i));
+      HWY_UNROLL(4) for (int64_t j = 0; j < kVectors; ++j) sums_[i][j] = hn::MulAdd(left, vector(j), sums_[i][j]);
+    }
+  }
+
+  HWY_INLINE void store(Panel result) const {
+    HWY_UNROLL(6) for (int64_t i = 0; i < kRows; ++i) {
+      HWY_UNROLL(4)
+      for (int64_t j = 0; j < kVectors; ++j) hn::StoreU(sums_[i][j], kFloats, result.row(i) + (j * kLanes));
+    }
+  }
+
+ private:
+  Vec sums_[kRows][kVectors];  // NOLINT(modernize-avoid-c-arrays): std::array would drop the vectors' attributes
+};
+
 template <Left kLeft, Result kResult, int kVectors>
 HWY_INLINE void multiply_columns(Panel left, Panel right, Panel result, int64_t rows, int64_t depth) {
   for (int64_t top = 0; top < rows; top += kTileRows) {
-    Vec sums[kTileRows][kVectors];  // NOLINT(modernize-avoid-c-arrays): std::array would drop the vectors' attributes
-    HWY_UNROLL(6) for (int64_t i = 0; i < kTileRows; ++i) {
-      HWY_UNROLL(4) for (int64_t j = 0; j < kVectors; ++j) {
-        sums[i][j] = kResult == Result::kAdd ? hn::LoadU(kFloats, result.row(top + i) + (j * kLanes)) : splat(0);
-      }
-    }
+    Tile<kTileRows, kVectors> tile;
+    tile.fill([&](int64_t i, int64_t j) HWY_ATTR {
+      return kResult == Result::kAdd ? hn::LoadU(kFloats, result.row(top + i) + (j * kLanes)) : splat(0);
+    });
     for (int64_t k = 0; k < depth; ++k) {
-      HWY_UNROLL(6) for (int64_t i = 0; i < kTileRows; ++i) {
-        const Vec factor = splat(kLeft == Left::kPlain ? left.row(top + i)[k] : left.row(k)[top + i]);
-        HWY_UNROLL(4) for (int64_t j = 0; j < kVectors; ++j) {
-          sums[i][j] = hn::MulAdd(factor, hn::LoadU(kFloats, right.row(k) + (j * kLanes)), sums[i][j]);
-        }
-      }
+      tile.add([&](int64_t i) { return kLeft == Left::kPlain ? left.row(top + i)[k] : left.row(k)[top + i]; },
+               [&](int64_t j) HWY_ATTR { return hn::LoadU(kFloats, right.row(k) + (j * kLanes)); });
     }
-    HWY_UNROLL(6) for (int64_t i = 0; i < kTileRows; ++i) {
-      HWY_UNROLL(4) for (int64_t j = 0; j < kVectors; ++j) {
-        hn::StoreU(sums[i][j], kFloats, result.row(top + i) + (j * kLanes));
-      }
-    }
+    tile.store({result.row(top), result.stride});
   }
 }
 
