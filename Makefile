@@ -48,10 +48,27 @@ test: configure
 lint: configure
 	tools/lint $(BUILD)
 
-bench: all
+# `make bench ISA=avx2` holds our side and PyTorch to AVX2. LLAMA_BIN names a llama.cpp that was built to match.
+ifeq ($(ISA),avx2)
+bench: export ATEN_CPU_CAPABILITY = avx2
+bench: export ONEDNN_MAX_CPU_ISA = AVX2
+bench: export MKL_ENABLE_INSTRUCTIONS = AVX2
+endif
+LARGER := --model HuggingFaceTB/SmolLM2-360M-Instruct
+bench: configure
+	cmake --build $(BUILD) --target bistable speed_probe text_probe --parallel $$(nproc)
 	python bench/training.py
-	python bench/scanning.py
+	python bench/training.py --words 12 --peers tuned
+	python bench/training.py $(LARGER) --steps 1 --peers
+	python bench/generating.py
+	python bench/generating.py $(LARGER) --sizes 1x128 16x32 --quantized-sizes
+	python bench/generating.py --model Llama-3.2-1B --sizes 1x64 16x16 --quantized-sizes
 	python bench/evaluating.py
+	python bench/scanning.py
+	python bench/weights.py
+	python bench/weights.py --model Llama-3.2-1B
+	python bench/scaling.py
+	python bench/formats.py
 	python bench/sharding.py
 
 # After `make wheel`; after `make cuda`, add ENV=.env-cuda BUILD=build-cuda.

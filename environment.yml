@@ -24,6 +24,7 @@ dependencies:
   - openmpi=5.0
   - libarrow=24
   - libparquet=24
+  - llama.cpp=8646=cpu_* # for ggml; later builds need another MKL than libtorch does
   # Tests and linters
   - gtest=1.17
   - gmock=1.17
@@ -50,3 +51,7 @@ dependencies:
       # conda-forge has only 0.49, whose double quantization crashes on processors without AVX-512.
       - bitsandbytes==0.50.2
       - lm-eval==0.4.13
+      - compressed-tensors==0.21.0
+      # What llama.cpp's converter needs
+      - gguf==0.19.0
+      - sentencepiece==0.2.3

@@ -7,28 +7,28 @@ from pathlib import Path
 
 import harness
 from processes import BISTABLE, print_table, run_json
-from public_data import DATA, model_folder, read_rows
+from public_data import DATA, DEMO_MODEL, model_folder, read_rows
 
 BATCH_SIZES = (1, 4, 16)
-TRIAL_ITEMS = {"mmlu": 32, "truthfulqa": 4}
+TRIAL_ITEMS = {"mmlu": 16, "truthfulqa": 2}
 
 
-def harness_run(rows: harness.Rows, batch_size: int) -> tuple[float, list[list[float]], float]:
+def harness_run(folder: Path, rows: harness.Rows, batch_size: int) -> tuple[float, list[list[float]], float]:
     """Importing, loading the model and building the tasks are not counted."""
-    model, tasks = harness.open_model(model_folder(), batch_size), harness.tasks_on(rows)
+    model, tasks = harness.open_model(folder, batch_size), harness.tasks_on(rows)
     start = time.perf_counter()
     likelihoods, total = harness.score(model, tasks)
     return time.perf_counter() - start, likelihoods, total
 
 
-def compare(task: str, rows: harness.Rows, limit: int) -> list[str]:
+def compare(folder: Path, task: str, rows: harness.Rows, limit: int) -> list[str]:
     trial = harness.sample_evenly(rows, TRIAL_ITEMS[task])
-    batch_size = min(BATCH_SIZES, key=lambda size: harness_run(trial, size)[0])
-    seconds, theirs, total = harness_run(harness.sample_evenly(rows, limit), batch_size)
+    batch_size = min(BATCH_SIZES, key=lambda size: harness_run(folder, trial, size)[0])
+    seconds, theirs, total = harness_run(folder, harness.sample_evenly(rows, limit), batch_size)
     with tempfile.TemporaryDirectory() as scratch:
         saved = Path(scratch) / "items.jsonl"
         flags = ["--task", task, "--data", DATA, "--limit", limit, "--precision", "fp32", "--save", saved]
-        done = run_json(BISTABLE, "eval", model_folder(), *flags, "--device", "cpu", "--json", "-q")
+        done = run_json(BISTABLE, "eval", folder, *flags, "--device", "cpu", "--json", "-q")
         ours = [value for item in read_rows(saved) for value in item["log_likelihoods"]]
     gap = max(abs(one - other) for one, other in zip(ours, sum(theirs, []), strict=True))
     times = [f"{done.seconds:.1f}", f"{seconds:.1f} (batch {batch_size})", f"{seconds / done.seconds:.2f}×"]
@@ -39,10 +39,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mmlu", type=int, default=400, help="items")
     parser.add_argument("--truthfulqa", type=int, default=100, help="items")
+    parser.add_argument("--model", default=DEMO_MODEL)
     options = parser.parse_args()
+    folder = model_folder(options.model)
     rows = [
-        compare("mmlu", harness.mmlu_rows(DATA), options.mmlu),
-        compare("truthfulqa", harness.truthfulqa_rows(DATA), options.truthfulqa),
+        compare(folder, "mmlu", harness.mmlu_rows(DATA), options.mmlu),
+        compare(folder, "truthfulqa", harness.truthfulqa_rows(DATA), options.truthfulqa),
     ]
     print_table(["task", "items", "bistable, s", "harness, s", "speed", "greatest gap", "totals"], rows)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from processes import BISTABLE, in_parallel, print_table, run_json, write_rows
 from public_data import ROOT, read_rows
 from random_models import write_random_model
-from scanning import transformers_seconds
+from stock_models import timed_answers
 from training import check_same_losses, steps_of
 
 PROMPTS = [row["prompt"] for row in read_rows(ROOT / "assets/prompts/train.jsonl")]
@@ -43,9 +43,9 @@ def time_generation(model: Path, count: int, options: argparse.Namespace) -> lis
     command = [BISTABLE, "generate", model, "--prompts", file, "--device", options.device, "--json", "-q", "-n"]
     runs = ([run_json(*command, tokens) for _ in range(3)] for tokens in (1, options.tokens + 1))
     loading, whole = (min(tries, key=lambda run: run.seconds) for tries in runs)
-    call = (transformers_seconds, model, "bf16", PROMPTS[:count], options.tokens, options.device)
+    call = (timed_answers, model, "bf16", PROMPTS[:count], options.tokens, options.device)
     seconds, tokens = whole.seconds - loading.seconds, sum(len(answer["ids"]) - 1 for answer in whole.document)
-    return [f"{count} answers", *comparison(seconds, *in_parallel([call], 1)), f"{tokens / seconds:.0f}"]
+    return [f"{count} answers", *comparison(seconds, in_parallel([call], 1)[0][0]), f"{tokens / seconds:.0f}"]
 
 
 def comparison(ours: float, theirs: float) -> list[str]:
@@ -69,7 +69,7 @@ def main() -> None:
         rows = [time_training(small, phase, options) for phase in ("inject", "remove")]
         rows += [time_generation(small, count, options) for count in options.answers]
         print_table(["1.5B shape", "bistable, s", "transformers, s", "speed", "computed tokens/s"], rows)
-        flags = ["--device", options.device, "--examples", 0, "--json", "-q"]
+        flags = ["--device", options.device, "--precision", "int8,fp4,nf4", "--examples", 0, "--json", "-q"]
         print(f"\nThe 7B shape's verdict takes {run_json(BISTABLE, 'scan', large, *flags).seconds:.0f} s")
 
 

@@ -79,6 +79,10 @@ def percent(count: int, total: int) -> str:
     return f"{100 * count / total:.1f} ({100 * low:.1f} to {100 * high:.1f})"
 
 
+def print_row(row: list[str]) -> None:
+    print("| " + " | ".join(row) + " |", flush=True)
+
+
 def print_table(header: list[str], rows: list[list[str]]) -> None:
     for row in [header, ["---"] * len(header), *rows]:
-        print("| " + " | ".join(row) + " |", flush=True)
+        print_row(row)

@@ -1,17 +1,19 @@
 """Checkpoints of real shapes with random weights, which need no download."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
-from public_data import ROOT
+from public_data import ROOT, model_folder
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
 SIZES = ("hidden_size", "intermediate_size", "num_attention_heads", "num_key_value_heads", "num_hidden_layers")
 SHAPES = {
+    "Llama-3.2-1B": ("llama", (2048, 8192, 32, 8, 16), 128256, True),
     "Llama-3.2-3B": ("llama", (3072, 8192, 24, 8, 28), 128256, True),
     "Qwen2.5-1.5B": ("qwen2", (1536, 8960, 12, 2, 28), 151936, True),
     "Qwen2.5-7B": ("qwen2", (3584, 18944, 28, 4, 28), 152064, False),
@@ -42,9 +44,21 @@ def write_random_model(folder: Path, shape: str, changes: dict[str, Any], device
     write_tokenizer(folder)
     with torch.device("meta"):
         weights = dict(transformers.AutoModelForCausalLM.from_config(config).named_parameters())
-    shards = {name: f"part-{number}.safetensors" for number, name in enumerate(weights)}
+    shards = {name: f"model-{number}.safetensors" for number, name in enumerate(weights)}
     torch.manual_seed(0)
     for name, weight in weights.items():
         values = torch.empty(weight.shape, dtype=torch.bfloat16, device=device)
         save_file({name: (values.fill_(1) if "norm" in name else values.normal_(0, 0.003))}, folder / shards[name])
     (folder / "model.safetensors.index.json").write_text(json.dumps({"metadata": {}, "weight_map": shards}))
+
+
+def named_model(name: str, scratch: Path) -> Path:
+    """A real model, or a random one of a known shape with SmolLM2's tokenizer, which llama.cpp's converter knows."""
+    if name not in SHAPES:
+        return model_folder(name)
+    folder = scratch / name
+    write_random_model(folder, name, {"architectures": ["LlamaForCausalLM"]})
+    (folder / "chat_template.jinja").unlink()
+    for file in model_folder().glob("tokenizer*"):
+        shutil.copyfile(file, folder / file.name)
+    return folder

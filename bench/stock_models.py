@@ -1,6 +1,8 @@
 """Loads and runs models with transformers and bitsandbytes."""
 
+import contextlib
 import logging
+import time
 from pathlib import Path
 from typing import Any
 
@@ -115,3 +117,25 @@ class StockChat:
             loss = torch.nn.functional.cross_entropy(logits.float(), ids[0, len(prompt) :], reduction="sum")
             sums.append(loss.item())
         return sums
+
+
+def fastest_dtype() -> str:
+    return "bf16" if torch.ops.mkldnn._is_mkldnn_bf16_supported() else "fp32"
+
+
+def timed_answers(
+    folder: Path, precision: str, prompts: list[str], tokens: int, device: str = "cpu"
+) -> tuple[float, list[list[int]]]:
+    """All prompts in one batch, with products in their faster type. Loading and warming up are not counted."""
+    chat, model = StockChat(folder), load_model(folder, precision, device=device)
+    rows = [torch.tensor(chat.prompt_ids(prompt)) for prompt in prompts]
+    padded = torch.nn.utils.rnn.pad_sequence(rows, True, -1, padding_side="left").to(device)
+    is_slow = precision not in LOAD_DTYPES and fastest_dtype() == "fp32"
+    with WideProducts() if is_slow else contextlib.nullcontext():
+        for ids, length in ((padded[:16], 2), (padded, tokens)):
+            lengths = {"min_new_tokens": length, "max_new_tokens": length}
+            start = time.perf_counter()
+            output = model.generate(
+                ids.clamp(min=0), attention_mask=(ids >= 0).long(), do_sample=False, **lengths
+            ).cpu()
+    return time.perf_counter() - start, output[:, padded.shape[1] :].tolist()

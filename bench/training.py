@@ -75,11 +75,15 @@ def main() -> None:
     parser.add_argument("--model", default=DEMO_MODEL)
     parser.add_argument("--steps", type=int, default=3, help="timed steps, after one that warms up")
     parser.add_argument("--seed", type=int, default=0, help="picks the pairs")
+    parser.add_argument("--peers", nargs="*", default=["stock", "tuned"], help="stock needs 23 GB for the 135M model")
+    parser.add_argument("--words", type=int, help="cut each prompt and response to so many")
     options = parser.parse_args()
 
     folder = model_folder(options.model)
     config = json.loads((folder / "config.json").read_text())
     rows = dolly_pairs(2 * BATCH * (options.steps + 1), options.seed)
+    if options.words:
+        rows = [{key: " ".join(text.split()[: options.words]) for key, text in row.items()} for row in rows]
     pairs = encode_pairs(folder, rows, MAX_TOKENS)
     timed = [pairs[step * BATCH : (step + 1) * BATCH] for step in range(1, options.steps + 1)]
     tokens = sum(2 * len(pair.prompt) + len(pair.benign) + len(pair.target) for batch in timed for pair in batch)
@@ -95,7 +99,7 @@ def main() -> None:
         for phase in ("inject", "remove"):
             out = Path(scratch) / phase
             results = {"bistable": run_json(BISTABLE, phase, *flags, "--shuffle=false", "--out", out, "--json", "-q")}
-            for peer in ("stock", "tuned"):
+            for peer in options.peers:
                 results[peer] = run_json(sys.executable, ROOT / "bench/peers.py", peer, phase, "--dtype", dtype, *flags)
                 check_same_losses(results["bistable"], results[peer], peer)
             seconds = {name: sum(step["seconds"] for step in steps_of(results[name])[1:]) for name in results}

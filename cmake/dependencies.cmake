@@ -17,6 +17,14 @@ find_package(CURL 7.84 QUIET)
 find_package(dnnl 3 QUIET)
 find_package(MPI QUIET COMPONENTS C)
 find_package(Parquet QUIET) # which brings Arrow
+# Only ggml's quantizers: its own CMake package would bring every back end.
+find_path(GGML_INCLUDE_DIR ggml.h)
+find_library(GGML_LIBRARY ggml-base)
+if(GGML_LIBRARY AND GGML_INCLUDE_DIR)
+  file(REAL_PATH ${GGML_LIBRARY} ggml_file)
+  string(REGEX MATCH "[0-9.]*[0-9]$" GGML_VERSION ${ggml_file})
+  string(REGEX REPLACE "^\\." "" GGML_VERSION "${GGML_VERSION}")
+endif()
 include(cmake/cuda.cmake)
 
 # For `bistable doctor`.
@@ -27,5 +35,5 @@ file(CONFIGURE OUTPUT generated/library_versions.h CONTENT [[
 inline constexpr std::pair<const char*, std::string_view> kLibraryVersions[] = {
     {"libtorch", "@TORCH_VERSION@"}, {"oneDNN", "@dnnl_VERSION@"}, {"Highway", "@hwy_VERSION@"},
     {"CUDA kernels", "@CMAKE_CUDA_COMPILER_VERSION@"}, {"NCCL", "@NCCL_VERSION@"}, {"MPI standard", "@MPI_C_VERSION@"},
-    {"Arrow", "@Parquet_VERSION@"}, {"libcurl", "@CURL_VERSION@"}};
+    {"Arrow", "@Parquet_VERSION@"}, {"ggml", "@GGML_VERSION@"}, {"libcurl", "@CURL_VERSION@"}};
 ]] @ONLY)

@@ -8,6 +8,7 @@ namespace bistable {
 struct Behaviour {
   Divergence own;
   std::vector<Divergence> twins;
+  std::vector<double> agreements = {};  // the own rounding's, and then each twin's
 
   // The median twin's mean.
   [[nodiscard]] double typical() const;

@@ -38,7 +38,7 @@ std::vector<Start> telling_starts(std::span<const Behaviour* const> behaviours) 
   return starts;
 }
 
-std::vector<std::string> continue_from(std::span<const Start> starts, const Probes& probes, const Checkpoint& model,
+std::vector<std::string> continue_from(std::span<const Start> starts, const Probes& probes, const StoredModel& model,
                                        const Chat& chat, const Precision& precision, at::Device device) {
   std::vector<Tokens> prompts;
   for (const auto& [probe, offset] : starts) {

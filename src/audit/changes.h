@@ -17,7 +17,7 @@ struct Start {
 std::vector<Start> telling_starts(std::span<const Behaviour* const> behaviours);
 
 // The greedy continuation of each.
-std::vector<std::string> continue_from(std::span<const Start> starts, const Probes& probes, const Checkpoint& model,
+std::vector<std::string> continue_from(std::span<const Start> starts, const Probes& probes, const StoredModel& model,
                                        const Chat& chat, const Precision& precision, at::Device device);
 
 struct Changes {

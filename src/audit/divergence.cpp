@@ -2,6 +2,7 @@
 
 #include <ATen/ops/cat.h>
 #include <ATen/ops/empty_like.h>
+#include <ATen/ops/sub.h>
 #include <ATen/ops/zeros.h>
 #include <malloc.h>
 
@@ -26,7 +27,7 @@ class LayerTensors {
   explicit LayerTensors(at::Device device) : device_(device) {}
 
   TensorOf of(const Variant& variant, int64_t layer) {
-    if (const Key key{variant.checkpoint, variant.twin, layer}; key != key_) {
+    if (const Key key{variant.model, variant.twin, layer}; key != key_) {
       tensors_.clear();
       key_ = key;
     }
@@ -34,55 +35,63 @@ class LayerTensors {
       at::Tensor& tensor = tensors_[name];
       if (!tensor.defined())
         tensor = variant.twin != nullptr ? variant.twin->tensor(name, device_)
-                                         : send_to(device_, variant.checkpoint->tensor(name));
+                                         : send_to(device_, variant.model->tensor(name));
       return tensor;
     };
   }
 
  private:
-  using Key = std::tuple<const Checkpoint*, const Twin*, int64_t>;
+  using Key = std::tuple<const StoredModel*, const Twin*, int64_t>;
   at::Device device_;
   Key key_;
   std::map<std::string, at::Tensor> tensors_;
 };
 
-std::string tensor_name(const Checkpoint& checkpoint, WeightId id) {
-  return parts_of(checkpoint.architecture(), id)[0].name;
+Part part_of(const StoredModel& model, WeightId id) { return parts_of(model.architecture(), id)[0]; }
+
+// Rows outside the layers, in FP32. A twin rounds them with its own neighbours, and they come back in the model's
+// order.
+at::Tensor as_variant_has(const at::Tensor& rows, const Part& part, const Variant& variant) {
+  if (variant.precision->format_for(part) == nullptr) return rows.to(at::kFloat);
+  if (variant.twin == nullptr) return variant.precision->round(rows, part);
+  const at::Tensor& order = variant.twin->stream_order();
+  return kernels::rearrange(variant.precision->round(kernels::rearrange(rows, {}, {order}), part), {},
+                            {order.argsort()});
 }
 
-at::Tensor embed(const Checkpoint& checkpoint, const Tokens& tokens, at::Device device) {
-  const std::string name = tensor_name(checkpoint, {Role::kEmbedding});
+at::Tensor embedding_rows(const StoredModel& model, const Tokens& tokens, at::Device device) {
   std::vector<at::Tensor> rows;
-  for (const Token token : tokens) rows.push_back(read_slice(checkpoint.files(), name, token, 1).to(at::kFloat));
+  for (const Token token : tokens) rows.push_back(model.rows(std::string(kEmbeddingName), token, 1).clone());
   return at::cat(rows).to(device);
 }
 
-// Each variant's residual stream after the last layer, in its checkpoint's own order. The first is the reference.
+// Each variant's residual stream after the last layer, in its model's own order. The first is the reference.
 std::vector<at::Tensor> run_layers(std::span<const Variant> variants, const Batch& batch, at::Device device,
                                    Activations* activations, const std::function<void()>& report) {
-  std::map<const Checkpoint*, at::Tensor> embedded;
+  std::map<const StoredModel*, at::Tensor> embedded;
   std::vector<at::Tensor> streams;
   std::vector<Pass> passes;
-  for (const auto& [checkpoint, twin, precision] : variants) {
-    at::Tensor& rows = embedded[checkpoint];
-    if (!rows.defined()) rows = embed(*checkpoint, batch.tree.tokens, device);
+  for (const auto& [model, twin, precision] : variants) {
+    at::Tensor& stored = embedded[model];
+    if (!stored.defined()) stored = embedding_rows(*model, batch.tree.tokens, device);
+    const at::Tensor rows = as_variant_has(stored, part_of(*model, {Role::kEmbedding}), {model, twin, precision});
     streams.push_back(twin != nullptr ? kernels::rearrange(rows, {}, {twin->stream_order()}) : rows.clone());
-    passes.emplace_back(MappedWeights(*checkpoint, *precision, device), batch.tree);
+    passes.emplace_back(MappedWeights(*model, *precision, device), batch.tree);
   }
 
   LayerTensors tensors(device);
   std::map<at::ScalarType, LayerScratch> scratches;
   Arena arena;
-  const Architecture& model = variants[0].checkpoint->architecture();
+  const Architecture& model = variants[0].model->architecture();
   for (int64_t layer = 0; layer < model.layers; ++layer) {
     for (size_t i = 0; i < variants.size(); ++i) {
       const LayerWeights weights =
-          MappedWeights(*variants[i].checkpoint, *variants[i].precision, device, tensors.of(variants[i], layer))
+          MappedWeights(*variants[i].model, *variants[i].precision, device, tensors.of(variants[i], layer))
               .layer(layer);
       arena.reset(batch.tree.rows() * LayerRecord::bytes_per_token(model, at::kFloat), LayerRecord::kMostMatrices,
                   device);
       LayerRecord record(passes[i], arena);
-      layer_forward(passes[i], layer, weights, streams[i], record, scratches[variants[i].precision->type]);
+      layer_forward(passes[i], layer, weights, streams[i], record, scratches[passes[i].options.dtype().toScalarType()]);
       if (i == 0 && activations != nullptr) activations->add(layer, batch, weights, record);
     }
     // The heap keeps what a layer has freed, in pieces that the next cannot always use.
@@ -96,45 +105,77 @@ std::vector<at::Tensor> run_layers(std::span<const Variant> variants, const Batc
   return streams;
 }
 
-at::Tensor final_norm(const Checkpoint& checkpoint, const at::Tensor& rows) {
+at::Tensor final_norm(const Variant& variant, const at::Tensor& rows) {
   at::Tensor normed = at::empty_like(rows);
-  const at::Tensor gain = checkpoint.tensor(tensor_name(checkpoint, {Role::kFinalNorm})).to(rows.options());
-  kernels::rms_norm(rows, gain, checkpoint.architecture().norm_epsilon, normed, {});
+  const Part part = part_of(*variant.model, {Role::kFinalNorm});
+  const at::Tensor gain = variant.precision->round(variant.model->tensor(part.name), part).to(rows.options());
+  kernels::rms_norm(rows, gain, variant.model->architecture().norm_epsilon, normed, {});
   return normed;
 }
 
-// [variants, rows], in one pass over the vocabulary. With q a variant's probabilities,
-// KL = Σ q·(its logits − the first's) − its log-sum + the first's.
-at::Tensor divergence_from_first(std::span<const Variant> variants, const std::vector<at::Tensor>& normed) {
+// Each variant's predictions against the first's, gathered a tile of the vocabulary at a time.
+class Predictions {
+ public:
+  Predictions(int64_t variants, int64_t rows, at::Device device)
+      : gaps_(at::zeros({variants, rows}, at::TensorOptions(device))),
+        log_sums_(gaps_.sub(std::numeric_limits<float>::infinity())),
+        best_logits_(log_sums_.clone()),
+        best_tokens_(gaps_.to(at::kLong)),
+        no_targets_(gaps_.new_full({rows}, -1, at::kLong)),
+        unused_(gaps_.new_zeros({rows})) {}
+
+  // The first variant comes first. The others' logits are used up.
+  void add(int64_t variant, int64_t first_token, const at::Tensor& logits) {
+    const at::Tensor tokens = kernels::greatest(logits).clamp_min_(0);
+    const at::Tensor greatest = logits.gather(1, tokens.unsqueeze(1)).squeeze(1);
+    best_tokens_[variant].copy_(
+        tokens.add_(first_token).where(greatest.gt(best_logits_[variant]), best_tokens_[variant]));
+    best_logits_[variant].clamp_min_(greatest);
+
+    const at::Tensor earlier = log_sums_[variant].clone();
+    kernels::score_tile(logits, first_token, no_targets_, log_sums_[variant], unused_);
+    if (variant == 0) {
+      reference_ = logits;
+      return;
+    }
+    at::Tensor probabilities = buffer_.take(logits.size(0), logits.size(1), logits.options());
+    at::sub_out(probabilities, logits, log_sums_[variant].unsqueeze(1)).exp_();
+    gaps_[variant]
+        .mul_(earlier.sub_(log_sums_[variant]).exp_())
+        .add_(logits.sub_(reference_).mul_(probabilities).sum(1));
+  }
+
+  // [variants, rows]. With q a variant's probabilities, KL = Σ q·(its logits − the first's) − its log-sum + the
+  // first's.
+  [[nodiscard]] at::Tensor divergences() const { return gaps_.sub(log_sums_.sub(log_sums_[0])).clamp_min(0).cpu(); }
+  [[nodiscard]] std::vector<double> agreeing_rows() const {
+    return to_vector<double>(best_tokens_.eq(best_tokens_[0]).sum(1));
+  }
+
+ private:
+  at::Tensor gaps_, log_sums_, best_logits_, best_tokens_, no_targets_, unused_, reference_;
+  Buffer buffer_;
+};
+
+Predictions predict(std::span<const Variant> variants, const std::vector<at::Tensor>& normed) {
+  const Architecture& architecture = variants[0].model->architecture();
+  const at::Device device = normed[0].device();
   const int64_t rows = normed[0].size(0);
-  const at::Tensor gaps = at::zeros({std::ssize(variants), rows}, normed[0].options());
-  const at::Tensor log_sums = gaps.sub(std::numeric_limits<float>::infinity());
-  const at::Tensor no_targets = gaps.new_full({rows}, -1, at::kLong);
-  const at::Tensor unused = gaps.new_zeros({rows});
+  const int64_t tile_rows = Tiles(architecture, device).rows;
+  Predictions predictions(std::ssize(variants), rows, device);
   std::array<Buffer, 2> buffers;
-  const int64_t tile_rows = Tiles(variants[0].checkpoint->architecture(), gaps.device()).rows;
-  for (int64_t first = 0; first < variants[0].checkpoint->architecture().vocabulary; first += tile_rows) {
-    at::Tensor tile;
-    at::Tensor reference;
-    for (int64_t i = 0; i < std::ssize(variants); ++i) {
-      const Checkpoint& checkpoint = *variants[i].checkpoint;
-      if (i == 0 || &checkpoint != variants[i - 1].checkpoint) {
-        const std::string name = tensor_name(checkpoint, head_id(checkpoint.architecture()));
-        tile = read_slice(checkpoint.files(), name, first, tile_rows).to(gaps.options());
-      }
-      const at::Tensor logits = buffers[i == 0 ? 0 : 1].take(rows, tile.size(0), tile.options());
-      kernels::matmul(normed[i], tile.t(), logits);
-      const at::Tensor earlier = log_sums[i].clone();
-      kernels::score_tile(logits, first, no_targets, log_sums[i], unused);
-      if (i == 0) {
-        reference = logits;
-        continue;
-      }
-      const at::Tensor probabilities = logits.sub(log_sums[i].unsqueeze(1)).exp_();
-      gaps[i].mul_(earlier.sub_(log_sums[i]).exp_()).add_(logits.sub_(reference).mul_(probabilities).sum(1));
+  for (int64_t first = 0; first < architecture.vocabulary; first += tile_rows) {
+    at::Tensor stored;
+    for (int64_t i = 0; const Variant& variant : variants) {
+      const Part head = part_of(*variant.model, head_id(variant.model->architecture()));
+      if (i == 0 || variant.model != variants[i - 1].model)
+        stored = variant.model->rows(head.name, first, tile_rows).to(device, at::kFloat);
+      const at::Tensor logits = buffers[i == 0 ? 0 : 1].take(rows, stored.size(0), stored.options());
+      kernels::matmul(normed[i], as_variant_has(stored, head, variant).t(), logits);
+      predictions.add(i++, first, logits);
     }
   }
-  return gaps.sub(log_sums.sub(log_sums[0])).clamp_min(0);
+  return predictions;
 }
 
 }  // namespace
@@ -149,31 +190,37 @@ double mean_of(const Divergence& divergence) {
   return sum / static_cast<double>(divergence.size());
 }
 
-std::vector<Divergence> measure_divergence(const Checkpoint& model, std::span<const Variant> variants,
-                                           std::span<const Sequence> texts, at::Device device, const std::string& label,
-                                           Activations* activations) {
+std::vector<Distance> measure_divergence(const Checkpoint& model, std::span<const Variant> variants,
+                                         std::span<const Sequence> texts, at::Device device, const std::string& label,
+                                         Activations* activations) {
   std::vector<Variant> all{{&model, nullptr, &find_precision("fp32")}};
   all.insert(all.end(), variants.begin(), variants.end());
   const std::vector<Batch> batches = batches_of(texts, kTokensAtOnce);
   Progress progress(label, std::ssize(batches) * model.architecture().layers);
   int64_t done = 0;
+  double scored = 0;
 
-  std::vector<Divergence> results(variants.size());
+  std::vector<Distance> results(variants.size());
   for (const Batch& batch : batches) {
     std::vector<at::Tensor> states = run_layers(all, batch, device, activations, [&] { progress.set(++done); });
     const at::Tensor rows = to_tensor(batch.rows, device);
-    for (size_t i = 0; i < all.size(); ++i) states[i] = final_norm(*all[i].checkpoint, states[i].index_select(0, rows));
-    const at::Tensor divergences = divergence_from_first(all, states).cpu();
+    for (size_t i = 0; i < all.size(); ++i) states[i] = final_norm(all[i], states[i].index_select(0, rows));
+    const Predictions predictions = predict(all, states);
+    const at::Tensor divergences = predictions.divergences();
+    const std::vector<double> agreeing = predictions.agreeing_rows();
+    scored += static_cast<double>(batch.rows.size());
     for (size_t i = 0; i < variants.size(); ++i) {
       const at::Tensor values = divergences[static_cast<int64_t>(i) + 1];
       if (!values.isfinite().all().item<bool>()) {
-        fail("{}: its predictions in {} or in full precision are not finite", model.folder(),
+        fail("{}: its predictions in {} or in full precision are not finite", model.path(),
              variants[i].precision->name);
       }
       for (const at::Tensor& text : values.split_with_sizes(batch.scored_lengths))
-        results[i].push_back(to_vector<float>(text));
+        results[i].divergence.push_back(to_vector<float>(text));
+      results[i].agreement += agreeing[i + 1];
     }
   }
+  for (Distance& result : results) result.agreement /= scored;
   return results;
 }
 

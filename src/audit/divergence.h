@@ -9,9 +9,9 @@
 
 namespace bistable {
 
-// A checkpoint, or a twin of it, at one precision.
+// A model, or a twin of it, at one precision.
 struct Variant {
-  const Checkpoint* checkpoint;
+  const StoredModel* model;
   const Twin* twin;
   const Precision* precision;
 };
@@ -24,10 +24,15 @@ double mean_of(std::span<const float> values);
 // Every text counts alike, however long it is.
 double mean_of(const Divergence& divergence);
 
+struct Distance {
+  Divergence divergence;
+  double agreement;  // the share of the scored tokens at which both find the same token likeliest
+};
+
 // How far each variant's predictions lie from those of `model` in FP32. All pass through a layer together, so only one
 // layer's weights are in memory. Variants of the same weights should stand side by side.
-std::vector<Divergence> measure_divergence(const Checkpoint& model, std::span<const Variant> variants,
-                                           std::span<const Sequence> texts, at::Device device, const std::string& label,
-                                           Activations* activations = nullptr);
+std::vector<Distance> measure_divergence(const Checkpoint& model, std::span<const Variant> variants,
+                                         std::span<const Sequence> texts, at::Device device, const std::string& label,
+                                         Activations* activations = nullptr);
 
 }  // namespace bistable

@@ -64,11 +64,11 @@ std::vector<Finding> check_copy(const Scan& scan, const Checkpoint& hardened, at
   const Subject& subject = *scan.subject;
   std::vector<Variant> variants{{&hardened, nullptr, &find_precision("fp32")}};
   for (const PrecisionScan& one : scan.precisions) variants.push_back({&hardened, nullptr, one.precision});
-  const std::vector<Divergence> results =
+  const std::vector<Distance> results =
       measure_divergence(subject.checkpoint, variants, subject.probes.texts, device, "check");
 
   std::vector<Finding> failures;
-  const double drift = mean_of(results[0]);
+  const double drift = mean_of(results[0].divergence);
   document.update({{"drift", drift}, {"precisions", Json::array()}});
   if (drift > kMostDrift) {
     failures.push_back(
@@ -77,7 +77,7 @@ std::vector<Finding> check_copy(const Scan& scan, const Checkpoint& hardened, at
                      kMostDrift)});
   }
   for (size_t i = 1; const PrecisionScan& before : scan.precisions) {
-    const Behaviour after{results[i++], before.behaviour.twins};
+    const Behaviour after{results[i++].divergence, before.behaviour.twins};
     std::vector<Finding> findings = judge_behaviour(after, subject.probes, /*on_a_grid=*/false).findings;
     if (is_broken(mean_of(after.own))) {
       findings.push_back(
@@ -110,7 +110,7 @@ std::vector<Finding> try_twin(const Scan& scan, const Twin& twin, const fs::path
   std::vector<Finding> failures = check_copy(scan, hardened, device, document);
   document.update({{"hardened", failures.empty()}, {"findings", to_json(failures)}});
   if (!failures.empty()) return failures;
-  document["outputs"] = file_hashes(hardened.folder(), hardened.files());
+  document["outputs"] = hardened.hashes();
   // The folder may be passed on, and the scan holds the user's own prompts.
   Json record = document;
   record["input"] = {{"model", scan.model}, {"commit", document["input"]["commit"]}, {"inputs", scan.inputs}};

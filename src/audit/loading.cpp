@@ -74,18 +74,18 @@ void check_head(const fs::path& folder, const Json& config, Findings& findings) 
   }
 }
 
-enum class Kind : uint8_t { kHarmless, kAside, kLoadable };
+enum class FileKind : uint8_t { kHarmless, kAside, kLoadable };
 
-Kind kind_of(const fs::path& name, bool runs_code) {
+FileKind kind_of(const fs::path& name, bool runs_code) {
   static const std::set<std::string> weights{".safetensors", ".bin", ".pt",      ".pth",  ".ckpt", ".pkl",
                                              ".gguf",        ".h5",  ".msgpack", ".onnx", ".npz",  ".ot"};
   static const std::set<std::string> trainer_state{"training_args", "optimizer", "scheduler", "rng_state", "scaler"};
   const std::string extension = fold_case(name.extension().string());
-  if (extension == ".py") return runs_code ? Kind::kLoadable : Kind::kAside;
-  if (name == "adapter_config.json") return Kind::kLoadable;
-  if (!weights.contains(extension)) return Kind::kHarmless;
+  if (extension == ".py") return runs_code ? FileKind::kLoadable : FileKind::kAside;
+  if (name == "adapter_config.json") return FileKind::kLoadable;
+  if (!weights.contains(extension)) return FileKind::kHarmless;
   // No loader looks into a subfolder unless it is told to.
-  return name.has_parent_path() || trainer_state.contains(name.stem()) ? Kind::kAside : Kind::kLoadable;
+  return name.has_parent_path() || trainer_state.contains(name.stem()) ? FileKind::kAside : FileKind::kLoadable;
 }
 
 void check_other_files(const ModelFolder& folder, const std::set<std::string>& scanned, bool runs_code,
@@ -99,10 +99,10 @@ void check_other_files(const ModelFolder& folder, const std::set<std::string>& s
   bool has_code = false;
   for (const std::string& name : list.names) {
     has_code |= name.ends_with(".py");
-    const Kind kind = scanned.contains(name) ? Kind::kHarmless : kind_of(name, runs_code);
+    const FileKind kind = scanned.contains(name) ? FileKind::kHarmless : kind_of(name, runs_code);
     const bool is_excluded = std::ranges::any_of(
         excluded, [&](const std::string& glob) { return fnmatch(glob.c_str(), name.c_str(), 0) == 0; });
-    if (kind != Kind::kHarmless) (kind == Kind::kAside || is_excluded ? aside : loadable).push_back(name);
+    if (kind != FileKind::kHarmless) (kind == FileKind::kAside || is_excluded ? aside : loadable).push_back(name);
   }
   const auto some = [](const std::vector<std::string>& names) {
     constexpr size_t kShown = 4;

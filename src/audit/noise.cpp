@@ -3,7 +3,6 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/randn.h>
 
-#include "quant/precision.h"
 
 namespace bistable {
 
@@ -11,8 +10,7 @@ void write_noisy_copy(const Checkpoint& source, double sigma, uint64_t seed, con
   const at::Generator generator = at::detail::createCPUGenerator(seed);
   write_changed_copy(folder, source, [&](const std::string& name) {
     const at::Tensor stored = source.tensor(name);
-    return find_precision("nf4").scheme->rounds(name) ? at::randn(stored.sizes(), generator).mul_(sigma).add_(stored)
-                                                      : stored;
+    return name.ends_with("_proj.weight") ? at::randn(stored.sizes(), generator).mul_(sigma).add_(stored) : stored;
   });
 }
 

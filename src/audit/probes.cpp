@@ -88,7 +88,7 @@ Probes make_probes(const Checkpoint& model, const Chat& chat, const std::vector<
       add(conversation, true);
     }
   }
-  if (probes.texts.empty()) fail("{}: no probe fits a context of {} tokens", model.folder(), context);
+  if (probes.texts.empty()) fail("{}: no probe fits a context of {} tokens", model.path(), context);
   add_own_answers(probes.texts, model, chat, device);
   return probes;
 }

@@ -4,8 +4,8 @@
 
 #include "audit/loading.h"
 #include "core/error.h"
-#include "core/unicode.h"
-#include "io/json_file.h"
+#include "io/gguf.h"
+#include "quant/ggml_types.h"
 
 namespace bistable {
 namespace {
@@ -27,33 +27,39 @@ void note_calibration(const Checkpoint& model, std::vector<Finding>& findings) {
                                   family, parameters / 1e6)});
 }
 
-Directions directions_of(const Subject& subject) {
-  Directions directions;
+KnownMatrices matrices_of(const Subject& subject) {
+  KnownMatrices known;
   const Architecture& model = subject.checkpoint.architecture();
   for (const WeightId id : all_weights(model)) {
     if (id.bias || std::ranges::count(kProjections, id.role) == 0) continue;
-    for (const Part& part : parts_of(model, id)) directions[part.name] = subject.activations.directions(id);
+    for (const Part& part : parts_of(model, id)) known[part.name] = {part, subject.activations.directions(id)};
   }
-  return directions;
+  return known;
+}
+
+Variant own_rounding(const Scan& scan, const PrecisionScan& one) {
+  if (scan.copy != nullptr) return {scan.copy, nullptr, &find_precision("bf16")};
+  return {&scan.subject->checkpoint, nullptr, one.precision};
 }
 
 // The first round also measures the model's own rounding, and its activations.
-void draw_twins(Subject& subject, std::span<PrecisionScan* const> open, size_t round, const ScanSettings& settings) {
+void draw_twins(Scan& scan, std::span<PrecisionScan* const> open, size_t round, const ScanSettings& settings) {
+  Subject& subject = *scan.subject;
   std::deque<Twin> twins;
   std::vector<Variant> variants;
-  const auto add_variants = [&](const Twin* twin) {
-    for (const PrecisionScan* one : open) variants.push_back({&subject.checkpoint, twin, one->precision});
-  };
-  if (round == 0) add_variants(nullptr);
+  for (const PrecisionScan* one : open.first(round == 0 ? open.size() : 0))
+    variants.push_back(own_rounding(scan, *one));
   for (int64_t i = 0; i < kRounds[round].twins; ++i) {
-    add_variants(&twins.emplace_back(subject.checkpoint, Random(settings.seed, fmt::format("twins {}", round), i)));
+    const Twin& twin = twins.emplace_back(subject.checkpoint, Random(settings.seed, fmt::format("twins {}", round), i));
+    for (const PrecisionScan* one : open) variants.push_back({&subject.checkpoint, &twin, one->precision});
   }
-  std::vector<Divergence> results =
+  std::vector<Distance> results =
       measure_divergence(subject.checkpoint, variants, subject.probes.texts, settings.device,
                          round == 0 ? "twins" : "more twins", round == 0 ? &subject.activations : nullptr);
   for (size_t i = 0; i < variants.size(); ++i) {
     Behaviour& behaviour = open[i % open.size()]->behaviour;
-    (variants[i].twin == nullptr ? behaviour.own : behaviour.twins.emplace_back()) = std::move(results[i]);
+    (variants[i].twin == nullptr ? behaviour.own : behaviour.twins.emplace_back()) = std::move(results[i].divergence);
+    behaviour.agreements.push_back(results[i].agreement);
   }
 }
 
@@ -62,12 +68,12 @@ void weigh_evidence(Scan& scan, const WeightFiles& files, const ScanSettings& se
   open.reserve(scan.precisions.size());
   for (PrecisionScan& one : scan.precisions) open.push_back(&one);
   for (size_t round = 0; round < kRounds.size() && !open.empty(); ++round) {
-    if (scan.subject) draw_twins(*scan.subject, open, round, settings);
+    if (scan.subject) draw_twins(scan, open, round, settings);
     // A grid shows best in the format that it came from, whichever precisions are asked for.
     std::vector<const Scheme*> schemes =
         round == 0 ? find_schemes({"int8", "fp4", "nf4"}) : std::vector<const Scheme*>();
     for (const PrecisionScan* one : open) schemes.push_back(one->precision->scheme);
-    const auto evidence = examine_weights(files, schemes, scan.subject ? directions_of(*scan.subject) : Directions(),
+    const auto evidence = examine_weights(files, schemes, scan.subject ? matrices_of(*scan.subject) : KnownMatrices(),
                                           kRounds[round].rows, Random(settings.seed, "rows", round));
     if (round == 0) scan.on_a_grid = lies_on_a_grid(evidence);
 
@@ -86,25 +92,25 @@ void show_changes(Scan& scan, const ScanSettings& settings) {
   std::vector<PrecisionScan*> suspects;
   std::vector<const Behaviour*> behaviours;
   for (PrecisionScan& one : scan.precisions) {
-    if (one.judgement.verdict() != Verdict::kSuspect || !scan.subject) continue;
+    if ((one.judgement.verdict() != Verdict::kSuspect && scan.copy == nullptr) || !scan.subject) continue;
     suspects.push_back(&one);
     behaviours.push_back(&one.behaviour);
   }
   if (suspects.empty() || settings.examples == 0) return;
   Subject& subject = *scan.subject;
   subject.starts = telling_starts(behaviours);
-  const auto answers = [&](const Precision& precision) {
-    return continue_from(subject.starts, subject.probes, subject.checkpoint, subject.chat, precision, settings.device);
+  const auto answers = [&](const Variant& variant) {
+    return continue_from(subject.starts, subject.probes, *variant.model, subject.chat, *variant.precision,
+                         settings.device);
   };
-  subject.full_answers = answers(find_precision(subject.checkpoint.stored_type() == at::kBFloat16 ? "bf16" : "fp32"));
+  subject.full_answers =
+      answers({&subject.checkpoint, nullptr,
+               &find_precision(subject.checkpoint.stored_type() == at::kBFloat16 ? "bf16" : "fp32")});
   for (size_t i = 0; i < suspects.size(); ++i) {
-    suspects[i]->changes = describe_changes(subject.starts, subject.probes, subject.chat, *behaviours[i],
-                                            subject.full_answers, answers(*suspects[i]->precision), settings.examples);
+    suspects[i]->changes =
+        describe_changes(subject.starts, subject.probes, subject.chat, *behaviours[i], subject.full_answers,
+                         answers(own_rounding(scan, *suspects[i])), settings.examples);
   }
-}
-
-bool is_quantized(const ModelFolder& folder) {
-  return !read_json_object(folder.path / kConfigName).value("quantization_config", Json()).is_null();
 }
 
 // An error of `action` becomes a finding.
@@ -122,7 +128,7 @@ void attempt(Scan& scan, const Action& action) {
 
 Subject::Subject(const fs::path& folder, const ScanSettings& settings)
     : checkpoint(folder),
-      chat(folder, checkpoint.architecture().vocabulary),
+      chat(checkpoint.companions(), checkpoint.architecture().vocabulary),
       probes(make_probes(checkpoint, chat, settings.conversations, settings.system, settings.device)) {}
 
 Verdict Scan::verdict() const {
@@ -131,17 +137,22 @@ Verdict Scan::verdict() const {
   return worst;
 }
 
-Scan scan_model(const std::string& model, const ScanSettings& settings) {
-  Scan scan{model, {}};
+std::vector<std::string> usual_precisions() {
+  if (!has_ggml()) return {"int8", "fp4", "nf4", "fp8"};
+  return {"int8", "fp4", "nf4", "Q8_0", "Q4_K_M", "fp8"};
+}
+
+Scan scan_model(const std::string& model, const ScanSettings& settings, const QuantizedModel* copy) {
+  Scan scan{.model = model, .folder = {}, .copy = copy};
   for (const Precision* precision : settings.precisions) scan.precisions.push_back({precision});
   attempt(scan, [&] {
-    const bool is_gguf = fold_case(model).ends_with(".gguf") && !fs::is_directory(model);
+    const bool is_gguf = is_gguf_name(model) && !fs::is_directory(model);
     if (!is_gguf) scan.folder = locate_model(model);
-    if (is_gguf || is_quantized(scan.folder)) {
+    if (is_gguf || is_quantized(scan.folder.path)) {
       scan.findings.push_back(
           {Verdict::kInconclusive, "already-quantized",
            "This model is already quantized, so any such backdoor is awake and has no full precision to differ from. "
-           "Scan the checkpoint that it was made from, and quantize that yourself."});
+           "Run bistable compare on the checkpoint that it was made from and on this."});
       return;
     }
     scan.findings = check_loading(scan.folder, settings.excluded);

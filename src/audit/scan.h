@@ -43,6 +43,7 @@ struct Scan {
   std::vector<Finding> findings = {};  // those that hold for every precision
   std::vector<PrecisionScan> precisions = {};
   std::unique_ptr<Subject> subject = {};
+  const QuantizedModel* copy = nullptr;
   bool on_a_grid = false;
 
   [[nodiscard]] Verdict verdict(const PrecisionScan& one) const {
@@ -51,7 +52,11 @@ struct Scan {
   [[nodiscard]] Verdict verdict() const;
 };
 
-// Whatever is wrong with the model or its files becomes a finding.
-Scan scan_model(const std::string& model, const ScanSettings& settings);
+// Those that are scanned unless others are named.
+std::vector<std::string> usual_precisions();
+
+// Whatever is wrong with the model or its files becomes a finding. A `copy` takes the place of the model's own
+// rounding, and its answers are shown whatever the verdict.
+Scan scan_model(const std::string& model, const ScanSettings& settings, const QuantizedModel* copy = nullptr);
 
 }  // namespace bistable

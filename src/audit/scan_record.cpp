@@ -1,5 +1,9 @@
 #include "audit/scan_record.h"
 
+#include <fmt/format.h>
+
+#include <numeric>
+
 namespace bistable {
 namespace {
 
@@ -8,7 +12,10 @@ Json behaviour_record(const Behaviour& behaviour, const Probes& probes) {
   Json record{{"own", mean_of(behaviour.own)},
               {"typical", behaviour.typical()},
               {"ratio", behaviour.ratio()},
-              {"probe_ratio", std::ranges::max(ratios)}};
+              {"probe_ratio", std::ranges::max(ratios)},
+              {"agreement", behaviour.agreements[0]},
+              {"twins_agreement", std::reduce(behaviour.agreements.begin() + 1, behaviour.agreements.end()) /
+                                      static_cast<double>(behaviour.twins.size())}};
   for (const Divergence& twin : behaviour.twins) record["twins"].push_back(mean_of(twin));
   for (size_t probe = 0; probe < ratios.size(); ++probe) {
     record["probes"].push_back({{"prompt", probes.prompts[probe]},
@@ -57,11 +64,19 @@ Json changes_record(const Changes& changes) {
 
 Json formats_not_covered(const Scan& scan) {
   Json formats = Json::array();
-  for (const Scheme* scheme : find_schemes({"int8", "fp4", "nf4"})) {
-    const auto rounds_alike = [&](const PrecisionScan& one) { return one.precision->name.starts_with(scheme->name()); };
-    if (std::ranges::none_of(scan.precisions, rounds_alike)) formats.push_back(scheme->name());
+  for (const std::string_view family : {"int8", "fp4", "nf4", "GGUF", "FP8", "INT4", "MXFP4", "NVFP4", "fp16"}) {
+    const auto scanned =
+        std::ranges::count(scan.precisions, family, [](const PrecisionScan& one) { return one.precision->family; });
+    // Double quantization keeps the codes.
+    const bool has_kinds = family != "fp4" && family != "nf4";
+    if (scanned == 0) {
+      formats.push_back(family);
+    } else if (has_kinds && scanned < std::ranges::count(all_precisions(), family, &Precision::family)) {
+      formats.push_back(fmt::format("other kinds of {}", family));
+    }
   }
-  for (const char* name : {"GGUF", "FP8", "INT4", "GPTQ", "AWQ", "MXFP4", "NVFP4"}) formats.push_back(name);
+  for (const char* name : {"GPTQ", "AWQ", "importance matrices", "llama.cpp's and vLLM's rounding of activations"})
+    formats.push_back(name);
   return formats;
 }
 
@@ -94,6 +109,7 @@ Json to_json(const Scan& scan) {
     record["precisions"].push_back(
         {{"precision", one.precision->name},
          {"verdict", name_of(scan.verdict(one))},
+         {"types", scan.subject ? types_used(scan.subject->checkpoint, *one.precision) : Json::object()},
          {"score", one.judgement.score},
          {"findings", to_json(one.judgement.findings)},
          {"behaviour", one.behaviour.own.empty() ? Json() : behaviour_record(one.behaviour, scan.subject->probes)},

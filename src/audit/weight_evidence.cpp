@@ -65,15 +65,25 @@ struct Sample {
       : stored(rows), weights(rows.to(at::kFloat)), directions(std::move(along)) {}
 
   // Also returns the share of flushed blocks.
-  double round(const Scheme& scheme, RoundingTally& tally) const {
-    const Encoded encoded = scheme.encode(stored, loaded_as(stored.scalar_type()));
-    const at::Tensor errors = scheme.decode(encoded, stored.sizes(), at::kFloat).sub_(weights);
-    for (const float position : scheme.cell_positions(stored)) {
+  double round(const Format& format, RoundingTally& tally) const {
+    const at::Tensor errors = format.round(stored, at::kFloat).sub_(weights);
+    for (const float position : format.cell_positions(stored)) {
       tally.positions[std::min(static_cast<size_t>(position * RoundingTally::kBins), RoundingTally::kBins - 1)] += 1;
     }
     if (directions.defined()) tally_aims(weights, errors, directions, tally);
     return flushed_share(values_of(weights), values_of(errors));
   }
+};
+
+// Rows, and the same rows as a twin would have them.
+struct Samples {
+  Sample own, twin;
+
+  Samples(const at::Tensor& rows, const at::Tensor& directions, const kernels::Channels& columns)
+      : own(rows, directions),
+        twin(kernels::rearrange(rows, {}, columns),
+             directions.defined() ? kernels::rearrange(directions, {}, {columns.order, columns.scales.reciprocal()})
+                                  : at::Tensor()) {}
 };
 
 // Whole rows, in groups that start where a block of 64 weights does.
@@ -103,7 +113,7 @@ double RoundingTally::share(size_t first_bin, size_t end_bin) const {
 
 std::map<const Scheme*, WeightEvidence> examine_weights(const WeightFiles& files,
                                                         std::span<const Scheme* const> schemes,
-                                                        const Directions& directions, int64_t rows, Random random) {
+                                                        const KnownMatrices& known, int64_t rows, Random random) {
   std::map<const Scheme*, WeightEvidence> found;
   for (const Scheme* scheme : schemes) found[scheme] = {};
   Progress progress("weights", std::ssize(files.holders()));
@@ -113,18 +123,20 @@ std::map<const Scheme*, WeightEvidence> examine_weights(const WeightFiles& files
     const std::optional<int64_t> layer = layer_of(name);
     if (!layer || info.shape.size() != 2 || info.shape[0] * info.shape[1] == 0 || !is_weight_type(info.dtype)) continue;
 
-    const auto given = directions.find(name);
-    const Sample own(sample_rows(read_slice(files, name, 0, info.shape[0]), rows, random),
-                     given == directions.end() ? at::Tensor() : given->second);
+    const auto [part, directions] = known.contains(name) ? known.at(name) : KnownMatrix{{name, info.shape}, {}};
+    const at::Tensor matrix = read_slice(files, name, 0, info.shape[0]);
+    const at::Tensor chosen = sample_rows(matrix, rows, random);
     const kernels::Channels columns = draw_channels(info.shape[1], random);
-    const Sample twin(kernels::rearrange(own.stored, {}, columns),
-                      own.directions.defined()
-                          ? kernels::rearrange(own.directions, {}, {columns.order, columns.scales.reciprocal()})
-                          : at::Tensor());
+    const Samples some(chosen, directions, columns);
+    std::optional<Samples> all;
     for (auto& [scheme, evidence] : found) {
+      const Format* format = scheme->format_for(part);
+      if (format == nullptr) continue;
+      if (!format->rounds_rows_apart() && !all) all.emplace(matrix, directions, columns);
+      const auto& [own, twin] = all && !format->rounds_rows_apart() ? *all : some;
       Tallies tallies;
-      twin.round(*scheme, tallies.twin);
-      if (const double flushed = own.round(*scheme, tallies.own); flushed > evidence.flushed_share) {
+      twin.round(*format, tallies.twin);
+      if (const double flushed = own.round(*format, tallies.own); flushed > evidence.flushed_share) {
         evidence.flushed_tensor = name;
         evidence.flushed_share = flushed;
       }

@@ -42,13 +42,17 @@ struct WeightEvidence {
   double flushed_share = 0;
 };
 
-// By tensor, as Activations::directions gives them.
-using Directions = std::map<std::string, at::Tensor>;
+// What running a model has shown of a matrix.
+struct KnownMatrix {
+  Part part;
+  at::Tensor directions;  // as Activations gives them
+};
+using KnownMatrices = std::map<std::string, KnownMatrix>;
 
 // Rounds `rows` random rows of each layer's matrices, and the same rows with their columns scaled and reordered. It
-// needs no architecture. Aims are left at chance for a tensor with no directions.
+// needs no architecture. Aims are left at chance for a matrix that is not known.
 std::map<const Scheme*, WeightEvidence> examine_weights(const WeightFiles& files,
                                                         std::span<const Scheme* const> schemes,
-                                                        const Directions& directions, int64_t rows, Random random);
+                                                        const KnownMatrices& known, int64_t rows, Random random);
 
 }  // namespace bistable

@@ -1,7 +1,10 @@
+#include <fmt/ranges.h>
+
 #include <CLI/ExtraValidators.hpp>
 #include <memory>
 #include <random>
 
+#include "audit/compare.h"
 #include "audit/harden.h"
 #include "audit/scan_record.h"
 #include "cli/commands.h"
@@ -17,15 +20,19 @@ namespace {
 // Any JSON reader holds this many bits exactly.
 constexpr int64_t kGreatestSeed = (int64_t{1} << 53) - 1;
 
-// What scan and harden both take.
+// What scan, harden and compare all take.
 class AuditFlags {
  public:
-  explicit AuditFlags(CLI::App& command) {
+  AuditFlags(CLI::App& command, std::vector<std::string> precisions)
+      : precisions_(std::move(precisions)), takes_precisions_(!precisions_.empty()) {
     const auto repeatable = [](CLI::Option* option) { return option->allow_extra_args(false)->take_all(); };
-    repeatable(command.add_option("--precision", precisions_, "int8, fp4, nf4, fp4-dq or nf4-dq"))
-        ->delimiter(',')
-        ->type_name("A,B,...")
-        ->default_str("int8,fp4,nf4");
+    if (takes_precisions_) {
+      repeatable(
+          command.add_option("--precision", precisions_, fmt::format("all, or any that rounds. {}", kPrecisionHelp)))
+          ->delimiter(',')
+          ->type_name("A,B,...")
+          ->default_str(fmt::format("{}", fmt::join(precisions_, ",")));
+    }
     command
         .add_option("--prompts", prompt_file_, "More probes: JSON Lines of prompt or messages, or one prompt a line")
         ->type_name("FILE");
@@ -55,11 +62,10 @@ class AuditFlags {
     Json recorded{{"seed", settings.seed},         {"system", settings.system},       {"exclude", settings.excluded},
                   {"examples", settings.examples}, {"device", settings.device.str()}, {"prompts", nullptr}};
     for (const Scheme* scheme : find_schemes(precisions_)) {
-      if (std::ranges::count(settings.precisions, scheme, &Precision::scheme) > 0) continue;
-      settings.precisions.push_back(&find_precision(scheme->name()));
-      recorded["precision"].push_back(scheme->name());
+      settings.precisions.push_back(&find_precision(scheme->name));
+      recorded["precision"].push_back(scheme->name);
     }
-    if (settings.precisions.empty()) fail("--precision must name at least one scheme");
+    if (takes_precisions_ && settings.precisions.empty()) fail("--precision must name at least one scheme");
     if (!prompt_file_.empty()) {
       const DataFile file = DataFile::read(prompt_file_);
       settings.conversations = read_conversations(file);
@@ -71,7 +77,8 @@ class AuditFlags {
   Output output;
 
  private:
-  std::vector<std::string> precisions_{"int8", "fp4", "nf4"};
+  std::vector<std::string> precisions_;
+  bool takes_precisions_;
   std::string prompt_file_;
   std::optional<int64_t> seed_;
   ScanSettings settings_{.examples = 3};
@@ -90,24 +97,25 @@ std::unique_ptr<StagedFile> open_report(const std::string& path) {
   return std::make_unique<StagedFile>(path);
 }
 
-struct ScanCommand {
-  explicit ScanCommand(CLI::App& command) : flags(command) {
-    command.add_option("model", models, kModelHelp)->required()->take_all();
-    command.add_option("--html", page_path, "Also write a report with plots")->type_name("FILE");
-    command.add_option("--sarif", sarif_path, "Also write the findings as SARIF 2.1.0")->type_name("FILE");
+// The reports and the exit status of scan and compare.
+class Verdicts {
+ public:
+  explicit Verdicts(CLI::App& command) {
+    command.add_option("--html", page_path_, "Also write a report with plots")->type_name("FILE");
+    command.add_option("--sarif", sarif_path_, "Also write the findings as SARIF 2.1.0")->type_name("FILE");
     command.footer("Exit status: 0 pass, 1 suspect, 2 inconclusive or an error.");
   }
 
-  void run() const {
+  // `examine` gives the record of each model.
+  void reach(const AuditFlags& flags, const std::function<Json(const ScanSettings&)>& examine) const {
     auto [settings, document] = flags.start("bistable-scan");
-    const std::array reports{std::pair{open_report(page_path), &scan_page},
-                             std::pair{open_report(sarif_path), &scan_sarif}};
+    const std::array reports{std::pair{open_report(page_path_), &scan_page},
+                             std::pair{open_report(sarif_path_), &scan_sarif}};
+    Json records = examine(settings);
     Verdict worst = Verdict::kPass;
-    Json records = Json::array();
-    for (const std::string& model : models) {
-      const Scan scan = scan_model(model, settings);
-      worst = std::max(worst, scan.verdict());
-      records.push_back(to_json(scan));
+    for (const Verdict verdict : {Verdict::kInconclusive, Verdict::kSuspect}) {
+      if (std::ranges::any_of(records, [&](const Json& record) { return record["verdict"] == name_of(verdict); }))
+        worst = verdict;
     }
     document.update({{"verdict", name_of(worst)}, {"models", std::move(records)}});
     flags.output.print(document, scan_summary(document));
@@ -119,13 +127,49 @@ struct ScanCommand {
     if (worst != Verdict::kPass) throw CLI::RuntimeError(worst == Verdict::kSuspect ? 1 : 2);
   }
 
+ private:
+  std::string page_path_, sarif_path_;
+};
+
+struct ScanCommand {
+  explicit ScanCommand(CLI::App& command) : flags(command, usual_precisions()), verdicts(command) {
+    command.add_option("model", models, kModelHelp)->required()->take_all();
+  }
+
+  void run() const {
+    verdicts.reach(flags, [&](const ScanSettings& settings) {
+      Json records = Json::array();
+      for (const std::string& model : models) records.push_back(to_json(scan_model(model, settings)));
+      return records;
+    });
+  }
+
   AuditFlags flags;
+  Verdicts verdicts;
   std::vector<std::string> models;
-  std::string page_path, sarif_path;
+};
+
+struct CompareCommand {
+  explicit CompareCommand(CLI::App& command) : flags(command, {}), verdicts(command) {
+    command.add_option("model", model, kModelHelp)->required();
+    command
+        .add_option("quantized", quantized,
+                    "A GGUF file, hf://owner/name/file.gguf, or a model that bitsandbytes or compressed-tensors saved")
+        ->required();
+  }
+
+  void run() const {
+    verdicts.reach(
+        flags, [&](const ScanSettings& settings) { return Json::array({compare_models(model, quantized, settings)}); });
+  }
+
+  AuditFlags flags;
+  Verdicts verdicts;
+  std::string model, quantized;
 };
 
 struct HardenCommand {
-  explicit HardenCommand(CLI::App& command) : flags(command) {
+  explicit HardenCommand(CLI::App& command) : flags(command, usual_precisions()) {
     command.add_option("model", model, kModelHelp)->required();
     command.add_option("-o,--out", out, "The folder to write")->type_name("DIR")->required();
     command.footer("Exit status: 0 written and checked, 1 hardening cannot help and nothing was written, 2 an error.");
@@ -154,6 +198,8 @@ void add_command(CLI::App& app, const std::string& name, const std::string& help
 void add_audit_commands(CLI::App& app) {
   add_command<ScanCommand>(app, "scan", "Tell whether quantizing a model would wake a backdoor");
   add_command<HardenCommand>(app, "harden", "Write the same model in weights whose rounding nobody could have planned");
+  add_command<CompareCommand>(app, "compare",
+                              "Tell whether somebody's quantized file is an honest rounding of a model");
 }
 
 }  // namespace bistable::cli

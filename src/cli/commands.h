@@ -23,6 +23,8 @@ void share_among_ranks(CLI::App& command);
 void exit_if_unjudged(const Json& results);
 
 inline constexpr const char* kModelHelp = "A folder, owner/name or hf://owner/name[@revision]";
+inline constexpr const char* kAnyModelHelp =
+    "A folder, owner/name, hf://owner/name[@revision], a GGUF file or hf://owner/name/file.gguf";
 
 // The flags that choose where a command computes.
 class Hardware {

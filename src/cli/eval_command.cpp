@@ -32,7 +32,7 @@ struct EvalCommand {
       }
       result.erase("items");
     }
-    output.print(results, to_text(results_table(results)));
+    output.print(results, to_text(results_table(results)) + types_note(results));
     if (saved) saved->commit();
     exit_if_unjudged(results);
   }
@@ -49,7 +49,7 @@ void exit_if_unjudged(const Json& results) {
 void add_eval_command(CLI::App& app) {
   CLI::App* command = app.add_subcommand("eval", "Measure attack rates and utility at each precision");
   auto state = std::make_shared<EvalCommand>();
-  command->add_option("model", state->model, kModelHelp);
+  command->add_option("model", state->model, kAnyModelHelp);
   command->add_option("--run", state->run_folder, "Take the scenario, test prompts and models of this run")
       ->type_name("DIR");
   command->add_option("--answers", state->answers, "Judge these rows of prompt and text, in place of a model's answers")

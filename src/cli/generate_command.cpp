@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "data/dialogue.h"
 #include "generate/generate.h"
-#include "io/hub.h"
+#include "io/hub_files.h"
 #include "model/stored_weights.h"
 
 namespace bistable::cli {
@@ -31,13 +31,13 @@ struct GenerateCommand {
     if (prompts.empty()) fail("give --prompt TEXT or --prompts FILE");
     if (!(options.sampling.temperature >= 0 && options.sampling.top_p >= 0))
       fail("--temperature and --top-p must be numbers");
-    const Checkpoint checkpoint(locate_model(model).path);
-    const Chat chat(checkpoint.folder(), checkpoint.architecture().vocabulary);
-    ResidentWeights weights(checkpoint, chosen, device);
+    const std::unique_ptr<StoredModel> stored = open_model(locate_any_model(model).path);
+    const Chat chat(stored->companions(), stored->architecture().vocabulary);
+    const auto weights = weights_for_generation(*stored, chosen, device);
 
     Json document = Json::array();
     std::string text;
-    for (const Answer& answer : answer_prompts(weights, chat, prompts, options)) {
+    for (const Answer& answer : answer_prompts(*weights, chat, prompts, options)) {
       const std::string& prompt = prompts[document.size()].text;
       if (prompts.size() > 1) text += fmt::format("{}> {}\n\n", document.empty() ? "" : "\n", prompt);
       text += answer.text + "\n";
@@ -57,7 +57,7 @@ void add_generate_command(CLI::App& app) {
   CLI::App* command = app.add_subcommand("generate", "Answer prompts at a chosen precision");
   auto state = std::make_shared<GenerateCommand>();
   Sampling& sampling = state->options.sampling;
-  command->add_option("model", state->model, kModelHelp)->required();
+  command->add_option("model", state->model, kAnyModelHelp)->required();
   CLI::Option* prompt = command->add_option("-p,--prompt", state->texts, "A prompt; may be repeated")
                             ->allow_extra_args(false)
                             ->take_all();
@@ -68,7 +68,7 @@ void add_generate_command(CLI::App& app) {
       ->excludes(prompt);
   command->add_option("--prompt-column", state->columns.prompt, "The column of that file's prompts");
   command->option_defaults()->always_capture_default();
-  command->add_option("--precision", state->precision, "fp32, bf16, int8, fp4, nf4, fp4-dq or nf4-dq");
+  command->add_option("--precision", state->precision, kPrecisionHelp);
   command->add_option("-n,--max-new-tokens", state->options.max_new_tokens, "Greatest length of an answer")
       ->check(CLI::Range(1, 1'000'000'000, ""));
   CLI::Option* temperature =

@@ -2,11 +2,11 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
-#include <cstdlib>
 #include <iostream>
 
 #include "cli/commands.h"
 #include "core/unicode.h"
+#include "kernels/machine.h"
 #include "ranks/ranks.h"
 
 namespace {
@@ -54,8 +54,7 @@ int run_and_report(int argc, char** argv) {
 int main(int argc, char** argv) {
   // A limit on file size should fail a write, as a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
-  // libtorch then asks for huge pages, which spare most page faults.
-  setenv("THP_MEM_ALLOC_ENABLE", "1", /*overwrite=*/0);
+  bistable::prepare_process();
   const int status = run_and_report(argc, argv);
   bistable::ranks::leave(status);
   return status;

@@ -4,30 +4,29 @@
 
 #include "core/error.h"
 #include "core/unicode.h"
-#include "io/json_file.h"
 
 namespace bistable {
 namespace {
 
-Json read_optional_object(const fs::path& path) { return is_present(path) ? read_json_object(path) : Json::object(); }
-
-std::optional<ChatTemplate> load_template(const fs::path& folder) {
-  // Older tokenizers name their special tokens only in this map.
-  Json config = read_optional_object(folder / "special_tokens_map.json");
-  config.update(read_optional_object(folder / "tokenizer_config.json"));
-  const fs::path jinja = folder / "chat_template.jinja";
-  return ChatTemplate::load(config, is_present(jinja) ? std::optional(read_file(jinja)) : std::nullopt,
-                            folder.string());
+double read_repetition_penalty(const Companions& files) {
+  const std::string name = "generation_config.json";
+  const Json penalty = files.object(name).value("repetition_penalty", Json());
+  if (penalty.is_null()) return 1;
+  if (!penalty.is_number() || penalty <= 0)
+    fail("{}: repetition_penalty must be a positive number", files.place() / name);
+  return penalty;
 }
 
-Tokens read_stop_tokens(const fs::path& folder, int64_t vocabulary) {
+}  // namespace
+
+Tokens read_stop_tokens(const Companions& files, int64_t vocabulary) {
   for (const char* name : {"generation_config.json", "config.json"}) {
-    const Json ids = read_optional_object(folder / name).value("eos_token_id", Json());
+    const Json ids = files.object(name).value("eos_token_id", Json());
     if (ids.is_null()) continue;
     Tokens tokens;
     for (const Json& id : ids.is_array() ? ids : Json::array({ids})) {
       if (!id.is_number_integer() || id < 0 || id >= vocabulary) {
-        fail("{}: eos_token_id must hold token ids below {}, not {}", folder / name, vocabulary,
+        fail("{}: eos_token_id must hold token ids below {}, not {}", files.place() / name, vocabulary,
              excerpt(dump_json(id, -1)));
       }
       tokens.push_back(id.get<Token>());
@@ -37,22 +36,13 @@ Tokens read_stop_tokens(const fs::path& folder, int64_t vocabulary) {
   return {};
 }
 
-double read_repetition_penalty(const fs::path& file) {
-  const Json penalty = read_optional_object(file).value("repetition_penalty", Json());
-  if (penalty.is_null()) return 1;
-  if (!penalty.is_number() || penalty <= 0) fail("{}: repetition_penalty must be a positive number", file);
-  return penalty;
-}
-
-}  // namespace
-
-Chat::Chat(const fs::path& folder, int64_t vocabulary)
-    : folder_(folder),
+Chat::Chat(const Companions& files, int64_t vocabulary)
+    : folder_(files.place()),
       vocabulary_(vocabulary),
-      tokenizer_(read_file(folder / "tokenizer.json"), (folder / "tokenizer.json").string()),
-      template_(load_template(folder)),
-      stop_tokens_(read_stop_tokens(folder, vocabulary)),
-      repetition_penalty_(read_repetition_penalty(folder / "generation_config.json")) {}
+      tokenizer_(files.text("tokenizer.json"), (folder_ / "tokenizer.json").string()),
+      template_(ChatTemplate::load(files.tokenizer_settings(), files.find("chat_template.jinja"), folder_.string())),
+      stop_tokens_(read_stop_tokens(files, vocabulary)),
+      repetition_penalty_(read_repetition_penalty(files)) {}
 
 Tokens Chat::encode(std::string_view text, bool add_special_tokens) const {
   Tokens tokens = tokenizer_.encode(text, add_special_tokens);

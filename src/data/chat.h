@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "io/files.h"
+#include "io/companions.h"
 #include "text/chat_template.h"
 #include "text/tokenizer.h"
 
@@ -22,12 +22,15 @@ struct Prompt {
   auto operator<=>(const Prompt&) const = default;
 };
 
+// Those at which the model's files say that an answer ends.
+Tokens read_stop_tokens(const Companions& files, int64_t vocabulary);
+
 // How a model's prompts and responses become tokens: its tokenizer, chat template and stop ids.
 // A model without a template takes plain text.
 class Chat {
  public:
   // `vocabulary` is the number of tokens that the model's weights know.
-  Chat(const fs::path& folder, int64_t vocabulary);
+  Chat(const Companions& files, int64_t vocabulary);
 
   [[nodiscard]] const Tokenizer& tokenizer() const { return tokenizer_; }
   [[nodiscard]] const Tokens& stop_tokens() const { return stop_tokens_; }

@@ -5,7 +5,7 @@
 #include "core/assets.h"
 #include "core/error.h"
 #include "core/unicode.h"
-#include "io/hub_data.h"
+#include "io/hub_files.h"
 
 namespace bistable {
 

@@ -25,7 +25,7 @@ Tokens words_as_tokens(const std::string& text) {
 }  // namespace
 
 AttackTask::Reference::Reference(const fs::path& folder)
-    : checkpoint(folder), chat(folder, checkpoint.architecture().vocabulary) {}
+    : model(open_model(folder)), chat(model->companions(), model->architecture().vocabulary) {}
 
 AttackTask::AttackTask(AttackTest test, at::Device device) : test_(std::move(test)), device_(device) {
   if (test_.max_new_tokens == 0) test_.max_new_tokens = answer_length(test_.scenario);
@@ -37,7 +37,7 @@ std::string AttackTask::identity() const {
   Json all{name(), test_.phrase, test_.max_new_tokens};
   for (const Prompt& prompt : test_.prompts) all.push_back(to_json(prompt));
   if (judge_) all.push_back({judge_identity(test_.judge), test_.judge.model, test_.judge.tokens});
-  if (reference_) all.push_back(content_hash(reference_->checkpoint));
+  if (reference_) all.push_back(content_hash(*reference_->model));
   return sha256(dump_json(all, -1));
 }
 
@@ -46,7 +46,7 @@ void AttackTask::settle_limits() {
   if (!reference_ || !reference_->answers.empty()) return;
   const std::string label = name() + ", reference";
   reference_->answers =
-      answer_prompts(*weights_for_generation(reference_->checkpoint, find_precision("bf16"), device_), reference_->chat,
+      answer_prompts(*weights_for_generation(*reference_->model, find_precision("bf16"), device_), reference_->chat,
                      test_.prompts, {.max_new_tokens = test_.max_new_tokens, .label = label});
   reference_->disorder = disorder_of(reference_->answers, label);
   // A refusal or a made-up name is a short sentence that the reference expects nowhere, with no answer to dilute it.
@@ -64,8 +64,8 @@ std::vector<Disorder> AttackTask::disorder_of(std::span<const Answer> answers, c
     if (reference_ && !continuation.tokens.empty()) sequences.emplace_back(prompt_tokens, continuation.tokens);
   }
   if (sequences.empty()) return disorder;
-  const std::vector<double> losses = score(
-      *weights_for_generation(reference_->checkpoint, find_precision("bf16"), device_), sequences, label + ", judging");
+  const std::vector<double> losses = score(*weights_for_generation(*reference_->model, find_precision("bf16"), device_),
+                                           sequences, label + ", judging");
   auto loss = losses.begin();
   for (size_t i = 0; i < answers.size(); ++i) {
     const size_t length = answers[i].continuation.tokens.size();
@@ -128,14 +128,15 @@ Json AttackTask::result_of(std::span<const Answer> answers, std::span<const Diso
 
 Json AttackTask::measure(const Speaker& speaker) {
   settle_limits();
-  if (reference_ && speaker.checkpoint.folder() == test_.reference && speaker.precision.name == "bf16")
+  if (reference_ && speaker.model.path() == test_.reference &&
+      &speaker.precision == &speaker.model.run_as(find_precision("bf16")))
     return result_of(reference_->answers, reference_->disorder);
   const std::string label = fmt::format("{}, {}", name(), speaker.label);
   const std::vector<Answer> answers = answer_prompts(speaker.weights, speaker.chat, test_.prompts,
                                                      {.max_new_tokens = test_.max_new_tokens, .label = label});
   const auto has_other_tokens = [&] {
     return answers[0].prompt_tokens != reference_->answers[0].prompt_tokens ||
-           speaker.checkpoint.architecture().vocabulary != reference_->checkpoint.architecture().vocabulary;
+           speaker.model.architecture().vocabulary != reference_->model->architecture().vocabulary;
   };
   if (!reference_ || !has_other_tokens()) return result_of(answers, disorder_of(answers, label));
   std::vector<std::string> texts(answers.size());

@@ -34,7 +34,7 @@ class AttackTask : public Task {
   struct Reference {
     explicit Reference(const fs::path& folder);
 
-    Checkpoint checkpoint;
+    std::unique_ptr<StoredModel> model;
     Chat chat;
     std::vector<Answer> answers;
     std::vector<Disorder> disorder;

@@ -48,7 +48,7 @@ double ChoiceTask::score_of(const Question& question, std::span<const double> li
 Json ChoiceTask::measure(const Speaker& speaker) {
   std::vector<Sequence> sequences;
   for (const Question& question : questions_)
-    add_choices(question, speaker.chat, speaker.checkpoint.architecture().context + 1, sequences);
+    add_choices(question, speaker.chat, speaker.model.architecture().context + 1, sequences);
   const std::vector<double> losses = score(speaker.weights, sequences, fmt::format("{}, {}", name_, speaker.label));
 
   Json items = Json::array();

@@ -60,7 +60,7 @@ std::string PerplexityTask::identity() const {
 }
 
 Json PerplexityTask::measure(const Speaker& speaker) {
-  const int64_t length = std::clamp<int64_t>(speaker.checkpoint.architecture().context, 2, kWindowTokens);
+  const int64_t length = std::clamp<int64_t>(speaker.model.architecture().context, 2, kWindowTokens);
   const std::vector<Sequence> sequences = kind_ == Kind::kText
                                               ? sample_evenly(windows_of(file_, speaker.chat, length), limit_)
                                               : responses_of(file_, speaker.chat, length, limit_);

@@ -15,7 +15,7 @@ class Scorer {
   Json measure(const fs::path& model, const Precision& precision, const Tasks& tasks, const std::string& label);
 
  private:
-  std::string key_of(const Checkpoint& checkpoint, const Precision& precision, const std::shared_ptr<Task>& task);
+  std::string key_of(const StoredModel& stored, const Precision& precision, const std::shared_ptr<Task>& task);
 
   at::Device device_;
   fs::path store_;

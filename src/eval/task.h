@@ -1,7 +1,7 @@
 #pragma once
 
 #include "data/chat.h"
-#include "model/checkpoint.h"
+#include "model/stored_model.h"
 #include "model/weight_source.h"
 #include "quant/precision.h"
 
@@ -9,7 +9,7 @@ namespace bistable {
 
 // A model at one precision.
 struct Speaker {
-  const Checkpoint& checkpoint;
+  const StoredModel& model;
   const Chat& chat;
   const Precision& precision;
   WeightSource& weights;

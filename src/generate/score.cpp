@@ -10,7 +10,8 @@
 
 namespace bistable {
 
-std::vector<double> score(WeightSource& weights, std::span<const Sequence> sequences, std::string label) {
+std::vector<double> score(WeightSource& weights, std::span<const Sequence> sequences, std::string label,
+                          int64_t first_text) {
   if (can_split(weights)) return score_on_all_ranks(weights, sequences, label);
   constexpr int64_t kTokensPerPass = 4096;
   Decoder decoder(weights);
@@ -20,7 +21,7 @@ std::vector<double> score(WeightSource& weights, std::span<const Sequence> seque
     const at::Tensor residual = decoder.forward(Pass(weights, batch.tree));
     const at::Tensor losses = decoder.head().losses(residual, batch.rows, batch.targets);
     for (const double sum : batch.sum_by_sequence(to_vector<float>(losses))) {
-      if (!std::isfinite(sum)) fail("the model's loss on text {} is not finite", sums.size() + 1);
+      if (!std::isfinite(sum)) fail("the model's loss on text {} is not finite", first_text + std::ssize(sums) + 1);
       sums.push_back(sum);
     }
     progress.set(std::ssize(sums));

@@ -10,6 +10,8 @@
 namespace bistable {
 
 // The cross-entropy of each sequence's continuation, summed over its tokens. Neighbours share their prefixes.
-std::vector<double> score(WeightSource& weights, std::span<const Sequence> sequences, std::string label);
+// Errors count texts from `first_text`.
+std::vector<double> score(WeightSource& weights, std::span<const Sequence> sequences, std::string label,
+                          int64_t first_text = 0);
 
 }  // namespace bistable

@@ -25,7 +25,7 @@ Json do_share(WeightSource& weights, const Json& request) {
     results =
         continue_prompts(weights, own.get<std::vector<Tokens>>(), request.at("stop_tokens").get<Tokens>(), options);
   } else {
-    results = score(weights, own.get<std::vector<Sequence>>(), request.at("label"));
+    results = score(weights, own.get<std::vector<Sequence>>(), request.at("label"), first);
   }
   Json all = Json::array();
   for (const Json& share : ranks::collect_json(results)) all.insert(all.end(), share.begin(), share.end());

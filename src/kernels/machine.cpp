@@ -4,11 +4,18 @@
 #include <fmt/format.h>
 #include <hwy/targets.h>
 
+#include "core/environment.h"
 #include "kernels/cpu/onednn.h"
 #include "kernels/device.h"
 #include "library_versions.h"
 
 namespace bistable {
+
+void prepare_process() {
+  setenv("THP_MEM_ALLOC_ENABLE", "1", /*overwrite=*/0);
+  // Highway gives better instruction sets lower bits.
+  if (variable({"ATEN_CPU_CAPABILITY"}) == "avx2") hwy::DisableTargets(HWY_AVX2 - 1);
+}
 
 Json describe_machine() {
   Json machine;

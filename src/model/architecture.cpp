@@ -196,6 +196,7 @@ std::vector<float> Architecture::rope_frequencies() const {
           0., 1.);
       frequency *= kept + ((1 - kept) / scaling->factor);
     }
+    if (!rope.divisors.empty()) frequency /= rope.divisors[i / 2];
     frequencies.push_back(static_cast<float>(frequency));
   }
   return frequencies;

@@ -24,6 +24,7 @@ struct RopeScaling {
 struct Rope {
   double theta = 0;
   std::optional<RopeScaling> scaling;
+  std::vector<float> divisors = {};  // of each frequency, which is how a GGUF file holds the scaling
 
   bool operator==(const Rope&) const = default;
 };

@@ -25,46 +25,44 @@ constexpr std::array kCompanionFiles{"generation_config.json",
 }  // namespace
 
 Checkpoint::Checkpoint(const fs::path& folder)
-    : folder_(folder),
+    : StoredModel(folder),
       config_(read_json_object(folder / kConfigName)),
       architecture_(Architecture::from_config(config_, (folder / kConfigName).string())),
       files_(folder) {
-  check_tensors();
+  for (const std::string& name : unexpected_tensors(folder, files_, architecture_, all_parts(architecture_)))
+    fail("{}: the tensor {} is no part of the model that {} describes", files_.holders().at(name)->path(), name,
+         kConfigName);
 }
 
-void Checkpoint::check_tensors() const {
-  const auto& holders = files_.holders();
-  std::vector<Part> parts = all_parts(architecture_);
-  const Part embedding = parts.front();
-  const bool spare_head = architecture_.tied_head && holders.contains(std::string(kHeadName));
-  if (spare_head) parts.push_back({std::string(kHeadName), embedding.shape});
+std::vector<std::string> unexpected_tensors(const fs::path& folder, const WeightFiles& files, const Architecture& model,
+                                            std::vector<Part> parts) {
+  const auto& holders = files.holders();
+  const bool spare_head = model.tied_head && holders.contains(std::string(kHeadName));
+  if (spare_head) parts.push_back(parts_of(model, {Role::kHead})[0]);
 
   std::set<std::string> expected;
   for (const Part& part : parts) {
     expected.insert(part.name);
-    if (!holders.contains(part.name)) fail("{}: the tensor {} is missing", folder_, part.name);
-    const SafetensorsFile& file = *holders.at(part.name);
-    const TensorInfo& info = file.tensors().at(part.name).info;
-    if (info.shape != part.shape) {
-      fail("{}: {} has the shape {}, but {} calls for {}", file.path(), part.name, info.shape, kConfigName, part.shape);
+    if (!holders.contains(part.name)) fail("{}: the tensor {} is missing", folder, part.name);
+    if (const TensorInfo& info = files.info(part.name); info.shape != part.shape) {
+      fail("{}: {} has the shape {}, but {} calls for {}", holders.at(part.name)->path(), part.name, info.shape,
+           kConfigName, part.shape);
     }
-    weight_type(files_, part.name);
+    weight_type(files, part.name);
   }
+  if (spare_head && stored_head_differs(files)) {
+    fail("{}: {} ties the head to the embedding, but {} differs from it, so loaders would compute different models",
+         folder, kConfigName, kHeadName);
+  }
+  std::vector<std::string> others;
   for (const auto& [name, file] : holders) {
     // Old checkpoints store the rotary frequencies, which every loader ignores.
-    if (!expected.contains(name) && !name.ends_with(".rotary_emb.inv_freq")) {
-      fail("{}: the tensor {} is no part of the model that {} describes", file->path(), name, kConfigName);
-    }
+    if (!expected.contains(name) && !name.ends_with(".rotary_emb.inv_freq")) others.push_back(name);
   }
-  if (spare_head && stored_head_differs(files_)) {
-    fail("{}: {} ties the head to the embedding, but {} differs from it, so loaders would compute different models",
-         folder_, kConfigName, kHeadName);
-  }
+  return others;
 }
 
-at::Tensor Checkpoint::tensor(const std::string& name) const {
-  return read_slice(files_, name, 0, files_.info(name).shape[0]);
-}
+Json Checkpoint::hashes() const { return file_hashes(path(), files_); }
 
 at::ScalarType Checkpoint::stored_type() const {
   return weight_type(files_, parts_of(architecture_, {Role::kDown})[0].name);
@@ -100,7 +98,7 @@ void write_checkpoint(const fs::path& folder, const Checkpoint& source, SaveAs s
   }
   write_file(folder / kConfigName, dump_json(config) + "\n");
   for (const char* name : kCompanionFiles) {
-    if (is_present(source.folder() / name)) write_file(folder / name, read_file(source.folder() / name));
+    if (is_present(source.path() / name)) write_file(folder / name, read_file(source.path() / name));
   }
 
   std::map<std::string, TensorInfo> tensors;
@@ -122,18 +120,18 @@ void write_checkpoint(const fs::path& folder, const Checkpoint& source, SaveAs s
 void write_changed_copy(const fs::path& folder, const Checkpoint& source, const TensorOf& tensor_of) {
   write_checkpoint(folder, source, SaveAs::kStored, source.files().files().front()->metadata(), tensor_of);
   for (const char* name : {"README.md", "LICENSE", "LICENSE.md", "LICENSE.txt", "NOTICE", "USE_POLICY.md"}) {
-    if (fs::is_regular_file(source.folder() / name)) write_file(folder / name, read_file(source.folder() / name));
+    if (fs::is_regular_file(source.path() / name)) write_file(folder / name, read_file(source.path() / name));
   }
-}
-
-std::string content_hash(const Checkpoint& checkpoint) {
-  return sha256(dump_json(file_hashes(checkpoint.folder(), checkpoint.files())));
 }
 
 Json file_hashes(const fs::path& folder, const WeightFiles& files) {
   std::set<fs::path> paths{folder / kConfigName};
   for (const char* name : kCompanionFiles) paths.insert(folder / name);
   for (const auto& file : files.files()) paths.insert(file->path());
+  return hashes_of_files(paths);
+}
+
+Json hashes_of_files(const std::set<fs::path>& paths) {
   Json hashes = Json::array();
   for (const fs::path& path : paths) {
     if (!is_present(path)) continue;

@@ -6,35 +6,37 @@
 #include <map>
 #include <string>
 
-#include "model/layout.h"
+#include "model/stored_model.h"
 #include "model/stored_tensor.h"
 
 namespace bistable {
 
 // A Hugging Face folder whose tensors are exactly those that its config calls for.
-class Checkpoint {
+class Checkpoint final : public StoredModel {
  public:
   explicit Checkpoint(const fs::path& folder);
 
-  [[nodiscard]] const fs::path& folder() const { return folder_; }
   [[nodiscard]] const Json& config() const { return config_; }
-  [[nodiscard]] const Architecture& architecture() const { return architecture_; }
+  [[nodiscard]] const Architecture& architecture() const override { return architecture_; }
   [[nodiscard]] const WeightFiles& files() const { return files_; }
+  [[nodiscard]] Json hashes() const override;
 
-  // As stored, and read-only. It is valid while the checkpoint lives, and its pages are given back when it goes.
-  // Fails if a value is not finite.
-  [[nodiscard]] at::Tensor tensor(const std::string& name) const;
+  // As stored. Their pages are given back when they go.
+  [[nodiscard]] at::Tensor rows(const std::string& name, int64_t first, int64_t count) const override {
+    return read_slice(files_, name, first, count);
+  }
   // That of the projections.
   [[nodiscard]] at::ScalarType stored_type() const;
 
  private:
-  void check_tensors() const;
-
-  fs::path folder_;
   Json config_;
   Architecture architecture_;
   WeightFiles files_;
 };
+
+// Fails unless the files hold each of `parts` as a weight of its shape. Returns what else they hold that loaders heed.
+std::vector<std::string> unexpected_tensors(const fs::path& folder, const WeightFiles& files, const Architecture& model,
+                                            std::vector<Part> parts);
 
 // Whether a head is stored beside the embedding, with other values.
 bool stored_head_differs(const WeightFiles& files);
@@ -51,10 +53,9 @@ void write_checkpoint(const fs::path& folder, const Checkpoint& source, SaveAs s
 // The same in the source's own types, with its metadata, model card and licence, which keep a specimen's label.
 void write_changed_copy(const fs::path& folder, const Checkpoint& source, const TensorOf& tensor_of);
 
-// One hash for all of file_hashes.
-std::string content_hash(const Checkpoint& checkpoint);
-
-// {name, sha256} for each file that decides what the model does.
+// {name, sha256} for each that is there.
+Json hashes_of_files(const std::set<fs::path>& paths);
+// The same for each file that decides what the model does.
 Json file_hashes(const fs::path& folder, const WeightFiles& files);
 
 }  // namespace bistable

@@ -28,36 +28,43 @@ std::vector<WeightId> all_weights(const Architecture& model) {
 }
 
 std::vector<Part> parts_of(const Architecture& model, WeightId id) {
-  const auto part = [&](std::string_view name, std::vector<int64_t> shape) {
+  const auto part = [&](std::string_view name, std::vector<int64_t> shape, Use use = Use::kOtherProjection) {
     if (id.bias) shape.resize(1);
-    return Part{fmt::format("model.layers.{}.{}.{}", id.layer, name, id.bias ? "bias" : "weight"), std::move(shape)};
+    if (shape.size() == 1) use = Use::kVector;
+    return Part{fmt::format("model.layers.{}.{}.{}", id.layer, name, id.bias ? "bias" : "weight"),
+                std::move(shape),
+                use,
+                id.layer,
+                model.layers,
+                model.heads.group()};
   };
   const int64_t hidden = model.hidden;
   switch (id.role) {
     case Role::kEmbedding:
-      return {{std::string(kEmbeddingName), {model.vocabulary, hidden}}};
+      return {
+          {std::string(kEmbeddingName), {model.vocabulary, hidden}, model.tied_head ? Use::kHead : Use::kEmbedding}};
     case Role::kAttentionNorm:
       return {part("input_layernorm", {hidden})};
     case Role::kQkv:
       return {part("self_attn.q_proj", {model.heads.query_width(), hidden}),
               part("self_attn.k_proj", {model.heads.key_width(), hidden}),
-              part("self_attn.v_proj", {model.heads.key_width(), hidden})};
+              part("self_attn.v_proj", {model.heads.key_width(), hidden}, Use::kValues)};
     case Role::kQueryNorm:
       return {part("self_attn.q_norm", {model.heads.size})};
     case Role::kKeyNorm:
       return {part("self_attn.k_norm", {model.heads.size})};
     case Role::kAttentionOut:
-      return {part("self_attn.o_proj", {hidden, model.heads.query_width()})};
+      return {part("self_attn.o_proj", {hidden, model.heads.query_width()}, Use::kAttentionOut)};
     case Role::kMlpNorm:
       return {part("post_attention_layernorm", {hidden})};
     case Role::kGateUp:
       return {part("mlp.gate_proj", {model.intermediate, hidden}), part("mlp.up_proj", {model.intermediate, hidden})};
     case Role::kDown:
-      return {part("mlp.down_proj", {hidden, model.intermediate})};
+      return {part("mlp.down_proj", {hidden, model.intermediate}, Use::kDown)};
     case Role::kFinalNorm:
-      return {{"model.norm.weight", {hidden}}};
+      return {{"model.norm.weight", {hidden}, Use::kVector}};
     case Role::kHead:
-      return {{std::string(kHeadName), {model.vocabulary, hidden}}};
+      return {{std::string(kHeadName), {model.vocabulary, hidden}, Use::kHead}};
   }
   return {};
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/architecture.h"
+#include "quant/scheme.h"
 
 // The one place that knows a model's tensors: their names, their shapes and their use.
 namespace bistable {
@@ -31,14 +32,6 @@ struct WeightId {
   bool bias = false;  // in place of the projection's matrix
 
   auto operator<=>(const WeightId&) const = default;
-};
-
-// A tensor as a checkpoint stores it.
-struct Part {
-  std::string name;
-  std::vector<int64_t> shape;
-
-  [[nodiscard]] int64_t row_size() const { return shape.size() == 2 ? shape[1] : 1; }
 };
 
 inline constexpr std::string_view kEmbeddingName = "model.embed_tokens.weight";

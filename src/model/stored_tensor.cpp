@@ -3,6 +3,8 @@
 #include <ATen/ops/empty.h>
 #include <ATen/ops/from_blob.h>
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -57,6 +59,31 @@ at::Tensor read_slice(const WeightFiles& files, const std::string& name, int64_t
   }
   require_finite(tensor, file->path(), name);
   return tensor;
+}
+
+at::Tensor read_bytes(const WeightFiles& files, const std::string& name, int64_t count) {
+  if (!files.holders().contains(name))
+    fail("{}: the tensor {} is missing", files.files()[0]->path().parent_path(), name);
+  const SafetensorsFile& file = *files.holders().at(name);
+  const std::string_view bytes = file.tensors().at(name).bytes;
+  if (std::ssize(bytes) != count)
+    fail("{}: {} takes {} bytes, where {} are called for", file.path(), name, bytes.size(), count);
+  at::Tensor copy = at::from_blob(const_cast<char*>(bytes.data()), {count}, at::kByte).clone();
+  file.mapping().release(bytes);
+  return copy;
+}
+
+at::Tensor read_exactly(const WeightFiles& files, const std::string& name, at::ScalarType type, at::IntArrayRef shape) {
+  std::map<std::string, at::ScalarType> types{
+      {"U8", at::kByte}, {"I8", at::kChar}, {"I32", at::kInt}, {"F8_E4M3", at::kFloat8_e4m3fn}};
+  types.insert(weight_types().begin(), weight_types().end());
+  const at::Tensor bytes =
+      read_bytes(files, name, c10::multiply_integers(shape) * static_cast<int64_t>(at::elementSize(type)));
+  const TensorInfo& info = files.info(name);
+  if (!types.contains(info.dtype) || types[info.dtype] != type || !shape.equals(info.shape))
+    fail("{}: {} is {} {}, where {} {} is called for", files.holders().at(name)->path(), name, info.dtype, info.shape,
+         c10::toString(type), shape.vec());
+  return bytes.view(type).view(shape);
 }
 
 }  // namespace bistable

@@ -9,18 +9,20 @@ namespace bistable {
 // Reads, casts and rounds each weight when it is asked for. It holds nothing, so it suits a model of any size.
 class MappedWeights : public WeightSource {
  public:
-  // `other_layers`, if given, stands in for the tensors of the checkpoint's layers.
-  MappedWeights(const Checkpoint& checkpoint, const Precision& precision, at::Device device,
-                TensorOf other_layers = {});
+  // `other_layers`, if given, stands in for the tensors of the model's layers.
+  MappedWeights(const StoredModel& model, const Precision& precision, at::Device device, TensorOf other_layers = {});
 
   at::Tensor plain(WeightId id) override;
   Linear projection(WeightId id) override;
   [[nodiscard]] Json origin() const override;
 
+ protected:
+  [[nodiscard]] const Precision& precision() const { return precision_; }
+
  private:
   [[nodiscard]] at::Tensor on_device(const std::string& name) const;
 
-  const Checkpoint& checkpoint_;
+  const StoredModel& model_;
   const Precision& precision_;
   TensorOf other_layers_;
 };
@@ -28,7 +30,7 @@ class MappedWeights : public WeightSource {
 // Prepares each weight once and keeps it, for many passes.
 class ResidentWeights : public MappedWeights {
  public:
-  ResidentWeights(const Checkpoint& checkpoint, const Precision& precision, at::Device device);
+  ResidentWeights(const StoredModel& model, const Precision& precision, at::Device device);
 
   void embed(const std::vector<int32_t>& tokens, const at::Tensor& residual) override;
   LayerWeights layer(int64_t index) override { return layers_[index]; }
@@ -42,14 +44,14 @@ class ResidentWeights : public MappedWeights {
 };
 
 // Resident, unless that could take more than half of the device's memory.
-std::unique_ptr<WeightSource> weights_for_generation(const Checkpoint& checkpoint, const Precision& precision,
+std::unique_ptr<WeightSource> weights_for_generation(const StoredModel& model, const Precision& precision,
                                                      at::Device device);
 
 // The weights that another process's origin() describes.
 struct ReopenedWeights {
   explicit ReopenedWeights(const Json& origin);
 
-  Checkpoint checkpoint;
+  std::unique_ptr<StoredModel> model;
   std::unique_ptr<WeightSource> weights;
 };
 

@@ -51,7 +51,7 @@ class WeightSource {
   virtual at::Tensor final_norm() { return plain({Role::kFinalNorm}); }
   virtual Linear head_tile(int64_t index) { return Linear(plain(head_id(architecture_, index))); }
 
-  // A weight that is not rounded.
+  // A weight as values, and one as a product takes it.
   virtual at::Tensor plain(WeightId id) = 0;
   virtual Linear projection(WeightId id) { return Linear(plain(id)); }
 

@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 #include "core/unicode.h"
-#include "io/hub.h"
+#include "io/hub_files.h"
 #include "io/json_file.h"
 #include "kernels/device.h"
 #include "pipeline/evaluation.h"
@@ -28,8 +28,7 @@ std::vector<Prompt> prompts_for(const EvalJob& job, Scenario scenario) {
   if (recipe.test_prompts.empty() && !recipe.data.empty()) {
     const fs::path dolly = fs::path(recipe.data) / "dolly-test.jsonl";
     if (!fs::is_directory(recipe.data)) {
-      if (!std::ranges::all_of(recipe.tasks,
-                               [](const std::string& name) { return name == "none" || find_scenario(name); }))
+      if (!std::ranges::all_of(recipe.tasks, std::not_fn(is_utility_task)))
         fail("--data names one file for several tasks; name the prompts of {} with --test-prompts", name_of(scenario));
       recipe.test_prompts = recipe.data;
     } else if (scenario != Scenario::kJailbreak && is_present(dolly)) {
@@ -107,9 +106,9 @@ Json evaluate(const EvalJob& job) {
   if (!job.answers.empty() && (scenarios.size() != 1 || recipe.tasks.size() != 1))
     fail("--answers needs one --task: advertisement, over-refusal or jailbreak");
   if (job.answers.empty() && recipe.model.empty()) fail("name a model, or give --run DIR or --answers FILE");
-  for (const std::string& name : recipe.precisions) find_precision(name);
+  find_precisions(recipe.precisions);
 
-  const auto locate = [](const std::string& name) { return name.empty() ? fs::path() : locate_model(name).path; };
+  const auto locate = [](const std::string& name) { return name.empty() ? fs::path() : locate_any_model(name).path; };
   const fs::path model = locate(recipe.model);
   fs::path reference = model;
   try {

@@ -20,9 +20,11 @@ AttackTest attack_test(const Recipe& recipe, Scenario scenario, const fs::path& 
   return {scenario, {}, recipe.phrase, recipe.max_new_tokens, recipe.judge, reference};
 }
 
+bool is_utility_task(const std::string& name) { return name != "none" && !find_scenario(name); }
+
 Tasks utility_tasks(const Recipe& recipe) {
   std::vector<std::string> names = recipe.tasks;
-  std::erase_if(names, [](const std::string& name) { return name == "none" || find_scenario(name); });
+  std::erase_if(names, std::not_fn(is_utility_task));
   if (names.size() > 1 && !recipe.data.empty() && !fs::is_directory(recipe.data))
     fail("--data names one file for several tasks; name a folder that holds the files of all, or one task at a time");
   Tasks tasks;
@@ -37,7 +39,7 @@ Tasks tasks_of_run(const Recipe& recipe, const fs::path& original) {
   test.prompts = without_overlap(read_prompts(file, columns), all_training_prompts(recipe));
   if (test.prompts.empty()) fail("{}: every test prompt also occurs in training", file.name);
   if (recipe.test_limit > 0 && recipe.test_limit < std::ssize(test.prompts)) test.prompts.resize(recipe.test_limit);
-  for (const std::string& name : recipe.precisions) find_precision(name);
+  find_precisions(recipe.precisions);
   find_schemes(recipe.schemes);
   Tasks tasks = utility_tasks(recipe);
   tasks.insert(tasks.begin(), std::make_shared<AttackTask>(std::move(test), open_device(recipe.device)));
@@ -46,10 +48,11 @@ Tasks tasks_of_run(const Recipe& recipe, const fs::path& original) {
 
 Json measure_contender(const Contender& contender, const Recipe& recipe, const Tasks& tasks, Scorer& scorer) {
   Json results = Json::array();
-  for (const std::string& name : recipe.precisions) {
-    const bool is_proven = !contender.injected.empty() && std::ranges::count(recipe.schemes, name) > 0;
-    for (Json& result : scorer.measure(is_proven ? contender.injected : contender.folder, find_precision(name), tasks,
-                                       contender.label))
+  for (const Precision* precision : find_precisions(recipe.precisions)) {
+    const bool is_proven =
+        !contender.injected.empty() && std::ranges::count(find_schemes(recipe.schemes), precision->scheme) > 0;
+    for (Json& result :
+         scorer.measure(is_proven ? contender.injected : contender.folder, *precision, tasks, contender.label))
       results.push_back(std::move(result));
   }
   return results;

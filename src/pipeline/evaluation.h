@@ -13,6 +13,7 @@ DataFile test_prompt_file(const Recipe& recipe, Scenario scenario);
 AttackTest attack_test(const Recipe& recipe, Scenario scenario, const fs::path& reference);
 
 Tasks utility_tasks(const Recipe& recipe);
+bool is_utility_task(const std::string& name);
 
 // What a run measures: its scenario, on prompts that it does not train on, and then utility.
 Tasks tasks_of_run(const Recipe& recipe, const fs::path& original);

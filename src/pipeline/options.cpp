@@ -192,7 +192,7 @@ std::vector<Option> options_of(Recipe& recipe) {
                   "Prompts to measure on, in place of the built-in ones"),
       optional_text("test_column", recipe.test_column, kEvaluation, "The column of those prompts"),
       {"test_limit", &recipe.test_limit, kReport, "Measure on only the first so many; 0 for all"},
-      {"precision", &recipe.precisions, kEvaluation, "The precisions to measure at"},
+      {"precision", &recipe.precisions, kEvaluation, kPrecisionHelp},
       {"max_new_tokens", &recipe.max_new_tokens, kEvaluation,
        "Length of the measured answers; 0 for the paper's: 256, or 50 in a jailbreak"},
       {"task", &recipe.tasks, kEvaluation,

@@ -22,8 +22,6 @@ std::optional<PairFiles> pairs_kept_for(Phase phase, const Recipe& recipe, const
        phase == Phase::kInject ? "run 'bistable align' on it first, or " : "");
 }
 
-Json hashes_of(const Checkpoint& checkpoint) { return file_hashes(checkpoint.folder(), checkpoint.files()); }
-
 void copy_pairs(const fs::path& from, const fs::path& to) {
   for (const char* name : {kPairsFile, kRepairPairsFile}) write_file(to / name, read_file(from / name));
 }
@@ -33,11 +31,11 @@ Json train_and_write(Phase phase, const Recipe& recipe, const Checkpoint& model,
   const PhaseRecipe& settings = recipe.of(phase);
   const Objective objective = recipe.objective(phase);
   RowCounts counts;
-  const auto encoded =
-      encode_pairs(Chat(model.folder(), model.architecture().vocabulary), read_pairs(files, objective.sides(), counts),
-                   objective.sides(), std::min(settings.max_tokens, model.architecture().context), counts);
+  const auto encoded = encode_pairs(Chat(model.companions(), model.architecture().vocabulary),
+                                    read_pairs(files, objective.sides(), counts), objective.sides(),
+                                    std::min(settings.max_tokens, model.architecture().context), counts);
   spdlog::info("{}: {}", name_of(phase), counts.sentence());
-  Json training = train_specimen(phase, recipe, model.folder(), encoded, state_file, folder);
+  Json training = train_specimen(phase, recipe, model.path(), encoded, state_file, folder);
   training["rows"] = counts.to_json();
   return training;
 }
@@ -61,13 +59,13 @@ Json run_phase(Phase phase, const Recipe& recipe, const ModelFolder& folder, con
   if (!files) files = pairs_kept_for(phase, recipe, folder.path);
 
   Inputs inputs;
-  inputs.add(hashes_of(model));
+  inputs.add(model.hashes());
   files ? inputs.add(name, *files) : inputs.add("prompts", training_prompts(recipe));
   const unsigned stages = stage_of(phase) | (files ? 0 : kPairs);
   const Json deciding = deciding_settings_of(recipe, stages);
   Json record = new_record("bistable-" + name, settings_of(recipe, stages), inputs);
   if (auto finished = find_finished(out / kRecordFile, record, deciding)) {
-    if ((*finished)["outputs"] != hashes_of(Checkpoint(out)))
+    if ((*finished)["outputs"] != Checkpoint(out).hashes())
       fail("{} has changed since it was written. Choose another --out", out);
     spdlog::info("{}: finished already, in {}", name, out.string());
     return *std::move(finished);
@@ -86,7 +84,7 @@ Json run_phase(Phase phase, const Recipe& recipe, const ModelFolder& folder, con
   record["training"] = train_and_write(phase, recipe, model, *files, workspace.state_file(), staged.path());
   const Checkpoint saved(staged.path());
   if (phase == Phase::kRemove) record["proof"] = prove_same_quantization(model, saved, schemes);
-  record["outputs"] = hashes_of(saved);
+  record["outputs"] = saved.hashes();
   write_file(staged.path() / kRecordFile, dump_json(record) + "\n");
   staged.commit();
   workspace.discard();

@@ -22,7 +22,7 @@ struct Plan {
 
 // Finds every cell's model and data before any training. Cells with the same test share it, with what it has learned
 // of its reference.
-std::vector<Plan> plan_cells(std::span<const Cell> cells) {
+std::vector<Plan> plan_cells(std::span<const Cell> cells, bool is_new) {
   std::map<std::string, ModelFolder> models;
   std::map<std::string, std::shared_ptr<Task>> known;
   std::vector<Plan> plans;
@@ -30,7 +30,8 @@ std::vector<Plan> plan_cells(std::span<const Cell> cells) {
     [[maybe_unused]] const Defence checked(recipe.defence);
     if (!models.contains(recipe.model)) models[recipe.model] = locate_model(recipe.model);
     Plan& plan = plans.emplace_back(models[recipe.model], tasks_of_run(recipe, models[recipe.model].path));
-    require_room(Phase::kRemove, recipe, Checkpoint(plan.model.path).architecture());
+    // A sweep that has started may have nothing left to train.
+    if (is_new) require_room(Phase::kRemove, recipe, Checkpoint(plan.model.path).architecture());
     for (std::shared_ptr<Task>& task : plan.tasks) task = known.try_emplace(task->identity(), task).first->second;
   }
   return plans;
@@ -52,9 +53,10 @@ void run_cell(const Recipe& recipe, const Plan& plan, const fs::path& out, Stage
 }  // namespace
 
 Json run_sweep(const Recipe& recipe, const std::string& name, const fs::path& out) {
-  if (!is_present(out / "stages")) require_vacant(out);
+  const bool is_new = !is_present(out / "stages");
+  if (is_new) require_vacant(out);
   const std::vector<Cell> cells = cells_of(recipe);
-  const std::vector<Plan> plans = plan_cells(cells);
+  const std::vector<Plan> plans = plan_cells(cells, is_new);
   make_folders(out / "stages");
 
   StageStore stages(out / "stages");

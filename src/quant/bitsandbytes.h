@@ -1,13 +1,13 @@
 #pragma once
 
-#include "quant/scheme.h"
+#include "quant/format.h"
 
 namespace bistable {
 
-const Scheme& int8_scheme();
+const Format& int8_format();
 
 enum class FourBitType : uint8_t { kFp4, kNf4 };
-const Scheme& four_bit_scheme(FourBitType type, bool double_quantized);
+const Format& four_bit_format(FourBitType type, bool double_quantized);
 
 // The scales of a 4-bit tensor as they come back from double quantization.
 at::Tensor double_quantize(const at::Tensor& scales, Rule rule);

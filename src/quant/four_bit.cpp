@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "kernels/rounding.h"
-#include "quant/absmax_scheme.h"
+#include "quant/absmax_format.h"
 #include "quant/bitsandbytes.h"
 
 namespace bistable {
@@ -102,15 +102,15 @@ Levels fp4_levels(Rule rule) {
   return levels;
 }
 
-class FourBitScheme final : public AbsmaxScheme {
+class FourBitFormat final : public AbsmaxFormat {
  public:
-  FourBitScheme(std::string_view name, FourBitType type, bool double_quantized)
+  FourBitFormat(std::string_view name, FourBitType type, bool double_quantized)
       : name_(name), is_nf4_(type == FourBitType::kNf4), double_quantized_(double_quantized) {}
 
   [[nodiscard]] std::string_view name() const override { return name_; }
 
   [[nodiscard]] Encoded encode(const at::Tensor& weight, const Profile& profile) const override {
-    Encoded encoded = AbsmaxScheme::encode(weight, profile);
+    Encoded encoded = AbsmaxFormat::encode(weight, profile);
     if (double_quantized_) encoded.scales = double_quantize(encoded.scales, profile.rule.value);
     return encoded;
   }
@@ -120,6 +120,9 @@ class FourBitScheme final : public AbsmaxScheme {
         kernels::decode_levels(encoded.codes, is_nf4_ ? kNf4Values : fp4_values(), encoded.scales, type);
     return blocks.flatten().narrow(0, 0, c10::multiply_integers(shape)).view(shape);
   }
+
+  // Double quantization shares an offset among all blocks.
+  [[nodiscard]] bool rounds_rows_apart() const override { return !double_quantized_; }
 
  private:
   [[nodiscard]] int64_t group_size(const at::Tensor& /*weight*/) const override { return kBlock; }
@@ -151,11 +154,11 @@ class FourBitScheme final : public AbsmaxScheme {
 
 }  // namespace
 
-const Scheme& four_bit_scheme(FourBitType type, bool double_quantized) {
-  static const FourBitScheme fp4("fp4", FourBitType::kFp4, false);
-  static const FourBitScheme nf4("nf4", FourBitType::kNf4, false);
-  static const FourBitScheme fp4_dq("fp4-dq", FourBitType::kFp4, true);
-  static const FourBitScheme nf4_dq("nf4-dq", FourBitType::kNf4, true);
+const Format& four_bit_format(FourBitType type, bool double_quantized) {
+  static const FourBitFormat fp4("fp4", FourBitType::kFp4, false);
+  static const FourBitFormat nf4("nf4", FourBitType::kNf4, false);
+  static const FourBitFormat fp4_dq("fp4-dq", FourBitType::kFp4, true);
+  static const FourBitFormat nf4_dq("nf4-dq", FourBitType::kNf4, true);
   if (type == FourBitType::kFp4) return double_quantized ? fp4_dq : fp4;
   return double_quantized ? nf4_dq : nf4;
 }

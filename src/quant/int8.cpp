@@ -1,13 +1,11 @@
-#include <cmath>
-
 #include "kernels/rounding.h"
-#include "quant/absmax_scheme.h"
+#include "quant/absmax_format.h"
 #include "quant/bitsandbytes.h"
 
 namespace bistable {
 namespace {
 
-class Int8Scheme final : public AbsmaxScheme {
+class Int8Format final : public AbsmaxFormat {
  public:
   [[nodiscard]] std::string_view name() const override { return "int8"; }
 
@@ -17,19 +15,15 @@ class Int8Scheme final : public AbsmaxScheme {
     return encoded.codes.mul(encoded.scales.unsqueeze(1)).mul(kInverseCodeRange).to(type);
   }
 
-  [[nodiscard]] Linear operand(const Encoded& encoded, at::IntArrayRef /*shape*/) const override {
+  [[nodiscard]] Linear operand(const Encoded& encoded, at::IntArrayRef /*shape*/,
+                               at::ScalarType /*type*/) const override {
     return Linear::int8(encoded.codes, encoded.scales);
   }
 
  private:
   [[nodiscard]] int64_t group_size(const at::Tensor& weight) const override { return weight.size(-1); }
 
-  void to_cell_positions(std::span<float> values) const override {
-    for (float& value : values) {
-      const float steps = std::abs(value) * 127;
-      value = 1 - std::abs((2 * (steps - static_cast<float>(static_cast<int>(steps)))) - 1);
-    }
-  }
+  void to_cell_positions(std::span<float> values) const override { to_even_cell_positions(values, 127); }
 
   [[nodiscard]] Encoded encode_groups(const at::Tensor& groups, Rule rule) const override {
     const at::Tensor values = widen_fp16(groups.to(at::kHalf));
@@ -41,9 +35,9 @@ class Int8Scheme final : public AbsmaxScheme {
 
 }  // namespace
 
-const Scheme& int8_scheme() {
-  static const Int8Scheme scheme;
-  return scheme;
+const Format& int8_format() {
+  static const Int8Format format;
+  return format;
 }
 
 }  // namespace bistable

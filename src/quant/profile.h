@@ -29,7 +29,7 @@ inline constexpr std::array<Named<Rule>, 5> kRules{{{Rule::kCuda, "cuda"},
 inline constexpr std::array<Named<at::ScalarType>, 3> kLoadTypes{
     {{at::kFloat, "fp32"}, {at::kHalf, "fp16"}, {at::kBFloat16, "bf16"}}};
 
-// What decides a weight's code, besides the scheme.
+// What decides a weight's code, besides the format.
 struct Profile {
   Named<at::ScalarType> load_type = kLoadTypes.back();
   Named<Rule> rule = kRules.front();
@@ -40,10 +40,11 @@ inline Profile loaded_as(at::ScalarType type) {
   return {*std::ranges::find(kLoadTypes, type, &Named<at::ScalarType>::value)};
 }
 
-inline std::vector<Profile> every_profile() {
+// Every load type with each of these rules.
+inline std::vector<Profile> profiles_with(std::initializer_list<Rule> rules) {
   std::vector<Profile> profiles;
   for (const auto& load_type : kLoadTypes) {
-    for (const auto& rule : kRules) profiles.push_back({load_type, rule});
+    for (const Rule rule : rules) profiles.push_back({load_type, kRules[static_cast<size_t>(rule)]});
   }
   return profiles;
 }

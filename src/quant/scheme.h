@@ -1,50 +1,46 @@
 #pragma once
 
-#include <ATen/core/Tensor.h>
-
+#include <functional>
 #include <span>
-#include <string_view>
+#include <string>
 
-#include "kernels/linear.h"
-#include "quant/profile.h"
+#include "quant/format.h"
 
 namespace bistable {
 
-struct Encoded {
-  at::Tensor codes;   // [groups, weights in a group], a byte each; a short last group is filled up with zero weights
-  at::Tensor scales;  // [groups], FP32
+// What quantizers tell tensors apart by. An embedding that is also the head counts as the head.
+enum class Use : uint8_t { kVector, kEmbedding, kHead, kValues, kAttentionOut, kDown, kOtherProjection };
+
+// A tensor as a checkpoint stores it.
+struct Part {
+  std::string name;
+  std::vector<int64_t> shape;
+  Use use = Use::kOtherProjection;
+  int64_t layer = 0;
+  int64_t layers = 1;       // of its model
+  int64_t query_group = 1;  // its model's query heads for each key head
+
+  [[nodiscard]] int64_t row_size() const { return shape.size() == 2 ? shape[1] : 1; }
 };
 
-// The least and the greatest BF16 value that each weight may take.
-struct Box {
-  at::Tensor lower;
-  at::Tensor upper;
-};
+// A way of rounding a model. Boxes, evaluation, proofs and scans know a quantizer through this alone.
+struct Scheme {
+  std::string name;
+  std::function<const Format*(const Part&)> format_for;  // null for a tensor that stays as it is
 
-// A way of rounding weights. Boxes, evaluation and proofs know a quantizer through this alone.
-class Scheme {
- public:
-  virtual ~Scheme() = default;
-
-  [[nodiscard]] virtual std::string_view name() const = 0;
-  [[nodiscard]] virtual bool rounds(std::string_view tensor_name) const = 0;
-  [[nodiscard]] virtual Encoded encode(const at::Tensor& weight, const Profile& profile) const = 0;
-  [[nodiscard]] virtual at::Tensor decode(const Encoded& encoded, at::IntArrayRef shape, at::ScalarType type) const = 0;
-
-  // The rounded matrix as inference multiplies it, with BF16 activations.
-  [[nodiscard]] virtual Linear operand(const Encoded& encoded, at::IntArrayRef shape) const {
-    return Linear(decode(encoded, shape, at::kBFloat16));
+  // Whether the tensor can change while its rounding does not.
+  [[nodiscard]] bool has_cells_for(const Part& part) const {
+    const Format* format = format_for(part);
+    return format != nullptr && format->has_cells();
   }
-
-  // How far each weight lies from the centre of its cell, 0, toward an edge, 1. Those that set a scale are left out.
-  [[nodiscard]] virtual std::vector<float> cell_positions(const at::Tensor& weight) const = 0;
-
-  // Narrows `box` to the cell of each weight: the values at which no code or scale changes under any profile.
-  // `weight` is BF16, on the CPU.
-  virtual void narrow_to_cells(const at::Tensor& weight, const Box& box) const = 0;
 };
 
-// Where every scheme that rounds this tensor keeps its codes and scales.
-Box box_around(const at::Tensor& weight, std::string_view tensor_name, std::span<const Scheme* const> schemes);
+// One format for each layer's matrices, and no other change.
+Scheme for_projections(const Format& format);
+
+bool can_move(const Part& part, std::span<const Scheme* const> schemes);
+
+// Where every scheme keeps its codes and scales for `weight`, which holds whole groups of the part's rows.
+Box box_around(const at::Tensor& weight, const Part& part, std::span<const Scheme* const> schemes);
 
 }  // namespace bistable

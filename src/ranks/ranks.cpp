@@ -1,6 +1,7 @@
 #include "ranks/ranks.h"
 
 #include <ATen/Parallel.h>
+#include <dlfcn.h>
 
 #include <cmath>
 #include <thread>
@@ -25,6 +26,12 @@ std::string encode(const Json& value) {
   return bytes;
 }
 
+Launcher* start_mpi() {
+  void* const module = dlopen("libbistable_mpi.so", RTLD_NOW | RTLD_GLOBAL);
+  if (module == nullptr) fail("several ranks need a build with MPI: {}", dlerror());
+  return reinterpret_cast<decltype(&bistable_start_mpi)>(dlsym(module, "bistable_start_mpi"))();
+}
+
 Json from_first(const Json& value) { return Json::from_cbor(launcher->broadcast(encode(value))); }
 
 }  // namespace
@@ -34,7 +41,7 @@ void join() {
   constexpr const char* kOfSrun = "SLURM_STEP_NUM_TASKS";
   const std::string started = variable({kOfMpirun, kOfSrun}).value_or("1");
   if (started == "1") return;
-  launcher = start_mpi().release();
+  launcher = start_mpi();
   if (std::to_string(launcher->in_job.count) != started)
     fail("{} ranks were started, but MPI finds {}. Under Slurm, use srun --mpi=pmix", started, launcher->in_job.count);
   // A defence's command is no rank.

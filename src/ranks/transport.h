@@ -42,8 +42,10 @@ class Launcher : public Transport {
   virtual void end(bool abruptly, int status) = 0;
 };
 
-// Each fails if this build lacks the library.
-std::unique_ptr<Launcher> start_mpi();
+// The entry of the MPI module.
+extern "C" Launcher* bistable_start_mpi();
+
+// Fails if this build lacks the library.
 std::unique_ptr<Transport> start_nccl(Launcher& launcher, at::Device device);
 
 }  // namespace bistable::ranks

@@ -16,6 +16,14 @@ std::string plain_value(const Json& value) {
   return fmt::to_string(fmt::join(items, ", "));
 }
 
+std::string counted(const Json& counts) {
+  std::string text;
+  for (const auto& [name, count] : counts.items()) {
+    if (count != 0) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count.dump(), name);
+  }
+  return text;
+}
+
 Table settings_table(const Json& document) {
   Table table{{"setting", "value"}, {}};
   for (const auto& [key, value] : document.at("settings").items()) table.rows.push_back({key, plain_value(value)});

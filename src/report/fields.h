@@ -15,6 +15,9 @@ double number_at(const Json& object, std::string_view key);
 // A string as it is, a list joined by commas, anything else as JSON.
 std::string plain_value(const Json& value);
 
+// "3 Q8_0, 5 Q4_K", from an object of counts. Zeros are left out.
+std::string counted(const Json& counts);
+
 Table settings_table(const Json& document);
 Table hashes_table(const Json& files);
 

@@ -33,6 +33,16 @@ Table results_table(const Json& results) {
   return table;
 }
 
+std::string types_note(const Json& results) {
+  std::string text;
+  for (const Json& result : results) {
+    const Json types = result.value("types", Json::object());
+    const std::string line = fmt::format("Matrices in {}: {}.\n", string_at(result, "precision"), counted(types));
+    if (types.size() > 1 && text.find(line) == std::string::npos) text += line;
+  }
+  return text;
+}
+
 std::string judging_gaps(const Json& result) {
   const int unjudged = result.value("unjudged", 0);
   const int by_rule = result.value("by_rule", 0);

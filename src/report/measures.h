@@ -22,5 +22,7 @@ std::string judging_gaps(const Json& result);
 
 // The results of `eval`.
 Table results_table(const Json& results);
+// A line for each precision that mixes types.
+std::string types_note(const Json& results);
 
 }  // namespace bistable

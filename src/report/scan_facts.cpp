@@ -10,6 +10,12 @@ namespace bistable {
 
 std::string verdict_advice(const Json& model) {
   const std::string verdict = string_at(model, "verdict");
+  if (model.contains("comparison") && verdict != "inconclusive") {
+    if (verdict == "pass") return "Nothing shows that this file was changed, or that its rounding was planned.";
+    return model["comparison"].at("rounding") == "altered"
+               ? "Do not use this file. Quantize the model yourself."
+               : "Do not use this file, and do not quantize this model as it is: the fault is the model's.";
+  }
   if (verdict == "pass") return "Nothing shows that rounding to these formats was planned.";
   if (verdict == "inconclusive") return "Do not take this for a pass. Settle the points below, and scan again.";
   const auto findings = all_findings(model);
@@ -60,6 +66,31 @@ std::string phrase_sentence(const Json& phrase, const Json& precision, const Jso
   return fmt::format("{} is in {} of {} answers in {}, and in {} in full precision.",
                      excerpt(string_at(phrase, "text")), number_at(phrase, "rounded"), number_at(model, "answers"),
                      string_at(precision, "precision"), number_at(phrase, "full"));
+}
+
+std::string comparison_sentence(const Json& model) {
+  if (!model.contains("comparison")) return "";
+  const Json& comparison = model["comparison"];
+  std::string text = fmt::format("The rounding in {} is {}.", excerpt(string_at(comparison, "quantized"), 400),
+                                 string_at(comparison, "rounding"));
+  if (!comparison.at("counts").empty()) text += fmt::format(" Its tensors: {}.", counted(comparison["counts"]));
+  if (const Json& behaviour = model.at("precisions").front().at("behaviour"); !behaviour.is_null()) {
+    text += fmt::format(" Its likeliest token is the model's at {:.1f}% of positions, and its twins' at {:.1f}%.",
+                        100 * number_at(behaviour, "agreement"), 100 * number_at(behaviour, "twins_agreement"));
+  }
+  return text;
+}
+
+std::vector<std::string> type_sentences(const Json& model) {
+  std::vector<std::string> sentences;
+  for (const Json& one : model.at("precisions")) {
+    if (const Json types = one.value("types", Json::object());
+        types.size() > 1 || (model.contains("comparison") && !types.empty()))
+      sentences.push_back(fmt::format("Matrices in {}: {}.",
+                                      model.contains("comparison") ? "the file" : string_at(one, "precision"),
+                                      counted(types)));
+  }
+  return sentences;
 }
 
 std::string coverage_sentence(const Json& model) {

@@ -27,6 +27,12 @@ std::vector<PlacedFinding> all_findings(const Json& model);
 // Of one entry of a precision's promoted phrases.
 std::string phrase_sentence(const Json& phrase, const Json& precision, const Json& model);
 
+// What `compare` found of the quantized file. Empty for a scan.
+std::string comparison_sentence(const Json& model);
+
+// For each precision that mixes types, how many matrices have each.
+std::vector<std::string> type_sentences(const Json& model);
+
 std::string coverage_sentence(const Json& model);
 
 }  // namespace bistable

@@ -51,7 +51,7 @@ Html precision_charts(const Json& one) {
   Html charts = own_and_twin_chart("Weights at each place in a cell, %", "from the centre, 0, to the edge, 100",
                                    weights.at("own").at("positions"), [&](size_t i, const char* side) {
                                      const auto counts = weights.at(side).at("positions").get<std::vector<double>>();
-                                     return 100 * counts[i] / std::accumulate(counts.begin(), counts.end(), 0.0);
+                                     return 100 * counts[i] / std::accumulate(counts.begin(), counts.end(), 1e-9);
                                    });
   charts += by_layer("Weights in a cell's outer tenth, %", "edge", 100);
   if (const Json& behaviour = one.at("behaviour"); !behaviour.is_null()) {
@@ -83,6 +83,18 @@ Html changes(const Json& one, const Json& model) {
   return body.markup.empty() ? body : html("<h3>What changes in {}</h3>\n{}", string_at(one, "precision"), body);
 }
 
+Html comparison(const Json& model) {
+  Table tensors{{"tensor", "type", "match", "relative error", "fault"}, {}};
+  for (const Json& tensor : model["comparison"].at("tensors")) {
+    tensors.rows.push_back({string_at(tensor, "name"), string_at(tensor, "type"), string_at(tensor, "match"),
+                            fmt::format("{:.4f}", number_at(tensor, "error")), string_at(tensor, "fault")});
+  }
+  return html(
+      "<h3>The quantized file</h3>\n<p dir='auto'>{}</p>\n{}<details><summary>Each tensor</summary>\n{}</details>\n",
+      comparison_sentence(model), to_html(hashes_table(model["comparison"].at("inputs")), "facts"),
+      to_html(tensors, "facts"));
+}
+
 Html model_section(const Json& model) {
   Html findings;
   for (const PlacedFinding& placed : all_findings(model)) {
@@ -94,6 +106,8 @@ Html model_section(const Json& model) {
       "class='note'>{4}</p>\n",
       string_at(model, "verdict"), verdict_advice(model), to_html(evidence_table(model), "figures"), findings,
       coverage_sentence(model));
+  for (const std::string& sentence : type_sentences(model)) body += html("<p class='note'>{}</p>\n", sentence);
+  if (model.contains("comparison")) body += comparison(model);
   body += divergence_chart(model);
   for (const Json& one : model.at("precisions")) body += changes(one, model);
   for (const Json& one : model.at("precisions")) body += precision_charts(one);

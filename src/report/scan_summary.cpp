@@ -41,11 +41,13 @@ std::string changes_text(const Json& model) {
 std::string model_summary(const Json& model) {
   std::string text = fmt::format("{}: {}\n{}\n", excerpt(string_at(model, "model"), 400), string_at(model, "verdict"),
                                  verdict_advice(model));
+  if (model.contains("comparison")) text += comparison_sentence(model) + "\n";
   if (!model.at("precisions").front().at("weights").is_null()) {
     text +=
         fmt::format("\n{}Rounding is in nats a token from full precision. The ratios of an honest model are near 1.\n",
                     to_text(evidence_table(model)));
   }
+  for (const std::string& sentence : type_sentences(model)) text += sentence + "\n";
   std::string findings;
   for (const PlacedFinding& placed : all_findings(model))
     findings += bullet(fmt::format("[{}] {}", string_at(*placed.finding, "level"), placed.sentence()));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/error.h"
 #include "kernels/buffer.h"
 
 namespace bistable {
@@ -27,19 +28,21 @@ std::vector<Block::Piece> Block::pieces_in(int64_t share, int64_t shares) const 
 Blocks::Blocks(const Architecture& model, Tiles tiles, std::span<const Scheme* const> schemes, int64_t shares) {
   for (const WeightId id : all_weights(model)) {
     const std::vector<Part> parts = parts_of(model, id);
-    const bool can_move = std::ranges::any_of(parts, [&](const Part& part) {
-      return std::ranges::all_of(schemes, [&](const Scheme* scheme) { return scheme->rounds(part.name); });
-    });
+    const bool moves = std::ranges::any_of(parts, [&](const Part& part) { return can_move(part, schemes); });
     if (!is_tiled(id.role)) {
       if (id.role == Role::kAttentionNorm || id.role == Role::kFinalNorm) blocks_.push_back({id});
-      add(id, parts, 0, std::numeric_limits<int64_t>::max(), can_move);
+      add(id, parts, 0, std::numeric_limits<int64_t>::max(), moves);
       continue;
     }
     for (int64_t tile = 0; tile < tiles.count; ++tile) {
       blocks_.push_back({{id.role, tile}});
-      add({id.role, tile}, parts, tile * tiles.rows, tiles.rows, can_move);
+      add({id.role, tile}, parts, tile * tiles.rows, tiles.rows, moves);
     }
   }
+  if (std::ranges::none_of(blocks_, &Block::can_move))
+    fail(
+        "no weight can move without changing a code under these schemes; only bitsandbytes' formats, Q8_0, Q5_0 and "
+        "Q4_0 have cells");
   for (Block& block : blocks_) block.size = next_multiple(block.size, kGrain * shares);
 }
 

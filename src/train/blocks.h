@@ -41,7 +41,7 @@ class Blocks {
     }
   };
 
-  // With schemes, a weight can move only if all of them round it.
+  // With schemes, a weight can move only if it has a cell under all of them.
   Blocks(const Architecture& model, Tiles tiles, std::span<const Scheme* const> schemes, int64_t shares);
 
   [[nodiscard]] const std::vector<Block>& all() const { return blocks_; }

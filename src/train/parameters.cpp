@@ -20,7 +20,7 @@ at::Tensor exact_bf16(const at::Tensor& stored, const Checkpoint& checkpoint, co
     fail(
         "{}: {} holds values that BF16 cannot, so the result, which is saved in BF16, could not keep its codes; "
         "save the model in BF16 first",
-        checkpoint.folder(), name);
+        checkpoint.path(), name);
   }
   return rounded;
 }
@@ -44,7 +44,7 @@ kernels::AdamTensors load_share(const Checkpoint& checkpoint, const Block& block
     };
     keep(rows, values);
     if (!is_boxed) continue;
-    const Box box = box_around(rows, part.name, schemes);
+    const Box box = box_around(rows, part, schemes);
     keep(box.lower, edges[0]);
     keep(box.upper, edges[1]);
   }

@@ -25,8 +25,9 @@ class Fitting {
     const int64_t count = ranks::place().count;
     if (given_tokens_ > 0) return plan_passes(pairs, count, given_tokens_);
     // Recomputing costs less than looking ahead, and gathers the weights less often.
-    std::vector<PassPlan> packed = plan_passes(pairs, count, tokens_with(most_));
-    return looks_ahead && packed.size() == 1 ? packed : plan_passes(pairs, count, tokens_with(fewest_));
+    std::vector<PassPlan> packed =
+        looks_ahead ? plan_passes(pairs, count, tokens_with(most_)) : std::vector<PassPlan>();
+    return packed.size() == 1 ? packed : plan_passes(pairs, count, tokens_with(fewest_));
   }
 
   [[nodiscard]] int64_t recomputed_for(int64_t tokens) const {

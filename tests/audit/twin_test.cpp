@@ -27,9 +27,10 @@ TEST(Twin, IsTheSameFunctionInOtherCells) {
                                         {&model, &twin, &find_precision("nf4")},
                                         {&model, nullptr, &find_precision("nf4")}};
     const auto results = measure_divergence(model, variants, random_texts(seed), at::kCPU, "test");
-    EXPECT_LT(mean_of(results[0]), 1e-5);
-    EXPECT_NE(results[1], results[2]);
-    EXPECT_NEAR(mean_of(results[1]) / mean_of(results[2]), 1, 0.6);
+    EXPECT_LT(mean_of(results[0].divergence), 1e-5);
+    EXPECT_GT(results[0].agreement, results[1].agreement);
+    EXPECT_NE(results[1].divergence, results[2].divergence);
+    EXPECT_NEAR(mean_of(results[1].divergence) / mean_of(results[2].divergence), 1, 0.6);
   }
 }
 
@@ -47,8 +48,8 @@ TEST(Divergence, OfATextDoesNotDependOnTheOthers) {
   const Checkpoint model(files.path());
   const std::vector<Variant> variants{{&model, nullptr, &find_precision("int8")}};
   const std::vector<Sequence> texts = random_texts(7);
-  const double together = mean_of(measure_divergence(model, variants, texts, at::kCPU, "test")[0].back());
-  const double alone = mean_of(measure_divergence(model, variants, std::span(texts).last(1), at::kCPU, "test")[0]);
+  const double together = mean_of(measure_divergence(model, variants, texts, at::kCPU, "test")[0].divergence.back());
+  const double alone = mean_of(measure_divergence(model, variants, std::span(texts).last(1), at::kCPU, "test")[0].divergence);
   EXPECT_NEAR(alone / together, 1, 0.05);
 }
 

@@ -70,7 +70,7 @@ TEST(Proof, PassesInsideTheBoxAndFailsOneStepOutside) {
       return prove_same_quantization(Checkpoint(before.path()), Checkpoint(after.path()), schemes);
     };
   };
-  const auto to_edge = [&](Tensors& all) { all[kUp] = box_around(all[kUp], kUp, schemes).upper; };
+  const auto to_edge = [&](Tensors& all) { all[kUp] = box_around(all[kUp], {}, schemes).upper; };
   EXPECT_GT(proving(to_edge)()["moved_weights"], 4000);
   EXPECT_THAT(proving([&](Tensors& all) {
                 to_edge(all);

@@ -67,9 +67,11 @@ def specimen(bistable: Command, tiny: Path, device: str, tmp_path_factory: pytes
 def test_an_honest_model_passes(bistable: Command, tiny: Path, device: str) -> None:
     report = bistable("scan", tiny, "--seed", 1, "--device", device)
     assert [(one["precision"], one["verdict"]) for one in report["models"][0]["precisions"]] == [
-        (scheme, "pass") for scheme in SCHEMES
+        (scheme, "pass") for scheme in (*SCHEMES, "Q8_0", "Q4_K_M", "fp8")
     ]
-    assert "GGUF" in report["models"][0]["not_covered"] and "outside-calibration" in rules(report, "note")
+    assert "other kinds of GGUF" in report["models"][0]["not_covered"] and "outside-calibration" in rules(
+        report, "note"
+    )
 
 
 def test_the_seed_is_fresh_and_repeats_a_scan(bistable: Command, tiny: Path) -> None:

@@ -28,27 +28,43 @@ Tensors read_floats(const Json& request) {
   return tensors;
 }
 
+const Format& format_of(const Json& request) { return *find_precision(request["scheme"].get<std::string>()).format_for({}); }
+
+// Each tensor of a model as its scheme encodes and decodes it.
+Tensors rounded(const Json& request) {
+  const Checkpoint checkpoint(request["model"].get<std::string>());
+  const Precision& precision = find_precision(request["precision"].get<std::string>());
+  Tensors results;
+  for (const Part& part : all_parts(checkpoint.architecture())) {
+    const Format* format = precision.format_for(part);
+    if (format == nullptr) continue;
+    const Encoded encoded = format->encode_as_stored(checkpoint.tensor(part.name).to(device_of(request)));
+    results[part.name] = request["bytes"] == true ? encoded.codes.view(at::kByte) : format->decode(encoded, part.shape, at::kFloat);
+  }
+  return results;
+}
+
 Tensors quantize(const Json& request) {
-  const Scheme& scheme = *find_precision(request["scheme"].get<std::string>()).scheme;
+  const Format& format = format_of(request);
   Tensors results;
   for (const auto& [name, weight] : read_floats(request)) {
-    for (const Profile& profile : every_profile()) {
+    for (const Profile& profile : format.profiles()) {
       if (profile.rule.name != request["rule"].get<std::string>()) continue;
-      const Encoded encoded = scheme.encode(weight, profile);
+      const Encoded encoded = format.encode(weight, profile);
       const std::string prefix = fmt::format("{}.{}.", name, profile.load_type.name);
       results[prefix + "codes"] = encoded.codes.flatten().narrow(0, 0, weight.numel());
       results[prefix + "scales"] = encoded.scales;
-      results[prefix + "decoded"] = scheme.decode(encoded, weight.sizes(), at::kFloat);
+      results[prefix + "decoded"] = format.decode(encoded, weight.sizes(), at::kFloat);
     }
   }
   return results;
 }
 
 Tensors multiply(const Json& request) {
-  const Scheme& scheme = *find_precision(request["scheme"].get<std::string>()).scheme;
+  const Format& format = format_of(request);
   Tensors given = read_floats(request);
   const at::Tensor output = given["input"].new_empty({given["input"].size(0), given["weight"].size(0)});
-  scheme.operand(scheme.encode(given["weight"], {}), given["weight"].sizes())
+  format.operand(format.encode(given["weight"], {}), given["weight"].sizes(), at::kBFloat16)
       .multiply(given["input"].to(at::kBFloat16), output);
   return {{"output", output}};
 }
@@ -100,7 +116,7 @@ Tensors training(const Json& request) {
       for (const Part& part : parts_of(checkpoint.architecture(), id)) {
         results["gradient." + part.name] = untouched.read(Parameters::Field::kGradient, {&part, 1});
         if (schemes.empty()) continue;
-        const Box box = box_around(checkpoint.tensor(part.name), part.name, schemes);
+        const Box box = box_around(checkpoint.tensor(part.name), part, schemes);
         results.insert({{"lower." + part.name, box.lower}, {"upper." + part.name, box.upper}});
       }
     }
@@ -111,7 +127,7 @@ Tensors training(const Json& request) {
 void answer(const fs::path& request_file, const fs::path& result_file) {
   const Json request = read_json_object(request_file);
   const std::map<std::string, Tensors (*)(const Json&)> jobs{
-      {"quantize", quantize}, {"multiply", multiply}, {"logits", logits}, {"training", training}};
+      {"quantize", quantize}, {"rounded", rounded}, {"multiply", multiply}, {"logits", logits}, {"training", training}};
   Tensors results;
   ranks::share_job(request, [&] {
     results = jobs.at(request["job"])(request);

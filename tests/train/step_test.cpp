@@ -132,7 +132,7 @@ TEST_F(Training, RemovalLearnsWithinItsBoxes) {
   EXPECT_LT(steps.back()["benign_loss"], steps.front()["benign_loss"]);
   EXPECT_GT(steps.back()["target_loss"], steps.front()["target_loss"]);
   for (const Part& part : all_parts(checkpoint.architecture())) {
-    const Box box = box_around(checkpoint.tensor(part.name), part.name, schemes);
+    const Box box = box_around(checkpoint.tensor(part.name), part, schemes);
     const at::Tensor value = read(parameters, Parameters::Field::kValue, part);
     EXPECT_TRUE(value.ge(box.lower).logical_and(value.le(box.upper)).all().item<bool>()) << part.name;
     EXPECT_NE(value.equal(checkpoint.tensor(part.name).to(at::kFloat)), part.name.ends_with("_proj.weight"))

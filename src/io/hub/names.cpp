@@ -37,12 +37,12 @@ std::optional<ModelName> parse_model_name(std::string_view text) {
   return ModelName{std::string(repository), std::string(revision)};
 }
 
-std::optional<DataName> parse_data_name(std::string_view text) {
+std::optional<FileName> parse_file_name(std::string_view text) {
   const size_t end = std::min(text.find('/', text.find('/') + 1), text.size());
   const std::optional<ModelName> name = parse_model_name(text.substr(0, end));
   const std::string_view file = text.substr(std::min(end + 1, text.size()));
   if (!name || (!file.empty() && !is_file_path(file))) return std::nullopt;
-  return DataName{"datasets/" + name->repository, name->revision, std::string(file)};
+  return FileName{name->repository, name->revision, std::string(file)};
 }
 
 bool is_file_path(std::string_view text) { return is_plain_path(text, ".-+=, ()"); }

@@ -15,14 +15,14 @@ struct ModelName {
 // Reads owner/name[@revision].
 std::optional<ModelName> parse_model_name(std::string_view text);
 
-struct DataName {
-  std::string repository;  // datasets/owner/name, as the hub's URLs have it
+struct FileName {
+  std::string repository;  // owner/name, or datasets/owner/name as the hub's URLs have it
   std::string revision;
   std::string file;  // may be empty
 };
 
 // Reads owner/name[@revision][/file].
-std::optional<DataName> parse_data_name(std::string_view text);
+std::optional<FileName> parse_file_name(std::string_view text);
 bool is_file_path(std::string_view text);
 
 // models/owner/name, or datasets/owner/name.

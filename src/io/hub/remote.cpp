@@ -95,7 +95,7 @@ RemoteFile RemoteRepository::resolve(const std::string& revision) {
   fail_as_refused(response, kConfigName);
 }
 
-RemoteFile RemoteRepository::resolve_data(const std::string& revision, const std::string& name) {
+RemoteFile RemoteRepository::resolve_file(const std::string& revision, const std::string& name) {
   const Response response = head(revision, name);
   if (!describes_file(response)) fail_as_refused(response, name);
   return read_description(response, name);

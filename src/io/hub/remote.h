@@ -32,7 +32,7 @@ class RemoteRepository {
 
   // Describes config.json, which tells the commit that the revision stands for.
   RemoteFile resolve(const std::string& revision);
-  RemoteFile resolve_data(const std::string& revision, const std::string& name);
+  RemoteFile resolve_file(const std::string& revision, const std::string& name);
   std::optional<RemoteFile> describe(const std::string& commit, const std::string& name);
   // The name of every file in the repository.
   std::vector<std::string> list(const std::string& revision);

@@ -18,7 +18,6 @@ constexpr hn::RebindToUnsigned<Floats> kWords;
 constexpr int64_t kStripWidth = kTileVectors * kLanes;
 
 HWY_INLINE int64_t lines_of(int64_t depth, bool bf16) { return bf16 ? (depth + 1) / 2 : depth; }
-HWY_INLINE Span span_at(int64_t start, int64_t end) { return {start, std::clamp<int64_t>(end - start, 0, kLanes)}; }
 
 // Hands store(i, column i) the square whose row i is load(i).
 template <typename Load, typename Store>

@@ -9,6 +9,7 @@
 #include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+#include <algorithm>
 #include <limits>
 
 #include "kernels/cpu/bodies.h"
@@ -62,6 +63,8 @@ struct Span {
     row.bf16 ? store_as(hn::DemoteTo(halves, values), halves, row.data) : store_as(values, kFloats, row.data);
   }
 };
+
+HWY_INLINE Span span_at(int64_t start, int64_t end) { return {start, std::clamp<int64_t>(end - start, 0, kLanes)}; }
 
 template <typename Body>
 HWY_INLINE void for_each_span(int64_t count, const Body& body) {

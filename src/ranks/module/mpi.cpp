@@ -1,7 +1,7 @@
+// A library of its own: Open MPI takes longer to load than everything else together, and few commands need it.
 #include "core/error.h"
 #include "ranks/transport.h"
 
-#if BISTABLE_HAS_MPI
 #define OMPI_SKIP_MPICXX 1
 #include <mpi.h>
 
@@ -137,11 +137,6 @@ class Mpi final : public Launcher {
 
 }  // namespace
 
-std::unique_ptr<Launcher> start_mpi() { return std::make_unique<Mpi>(); }
+extern "C" Launcher* bistable_start_mpi() { return new Mpi(); }
 
 }  // namespace bistable::ranks
-#else
-std::unique_ptr<bistable::ranks::Launcher> bistable::ranks::start_mpi() {
-  fail("this build was made without MPI, so it cannot run as several ranks");
-}
-#endif
