@@ -33,7 +33,7 @@ function(add_layer name)
 endfunction()
 
 add_layer(core fmt::fmt spdlog::spdlog indicators::indicators OpenSSL::Crypto nlohmann_json::nlohmann_json
-          utf8proc::utf8proc)
+          utf8proc::utf8proc Iconv::Iconv)
 add_layer(io bistable_core)
 add_layer(text bistable_core ${PCRE2_LIBRARY})
 target_include_directories(bistable_text SYSTEM PUBLIC ${PCRE2_INCLUDE_DIR})

@@ -3,6 +3,7 @@
 #include <c10/core/Device.h>
 
 #include <CLI/App.hpp>
+#include <optional>
 #include <string>
 
 #include "core/json.h"
@@ -15,6 +16,10 @@ void add_generate_command(CLI::App& app);
 void add_eval_command(CLI::App& app);
 void add_audit_commands(CLI::App& app);
 void add_doctor_command(CLI::App& app);
+void add_completions_command(CLI::App& app);
+
+// After a parse that failed: the first command or option that is not known, with what it may have meant.
+std::optional<std::string> describe_unknown_word(const CLI::App& app);
 
 // Under a launcher, only the first rank goes on to read the command's arguments. The others work for it.
 void share_among_ranks(CLI::App& command);

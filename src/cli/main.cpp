@@ -27,12 +27,15 @@ int run(int argc, char** argv) {
   bistable::cli::add_eval_command(app);
   bistable::cli::add_generate_command(app);
   bistable::cli::add_doctor_command(app);
+  bistable::cli::add_completions_command(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::RuntimeError& outcome) {
     return outcome.get_exit_code();
+  } catch (const CLI::ParseError& error) {
+    return report_error(bistable::cli::describe_unknown_word(app).value_or(error.what()));
   }
   return app.get_subcommands().empty() ? report_error("name a command; --help lists them") : 0;
 }
@@ -54,6 +57,8 @@ int run_and_report(int argc, char** argv) {
 int main(int argc, char** argv) {
   // A limit on file size should fail a write, as a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
+  // A reader that has seen enough should not cost the reports, or the verdict. Unlike ignoring, this ends at exec.
+  std::signal(SIGPIPE, [](int) {});
   bistable::prepare_process();
   const int status = run_and_report(argc, argv);
   bistable::ranks::leave(status);

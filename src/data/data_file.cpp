@@ -5,6 +5,7 @@
 #include "core/assets.h"
 #include "core/error.h"
 #include "core/unicode.h"
+#include "core/utf16.h"
 #include "io/hub_files.h"
 
 namespace bistable {
@@ -28,15 +29,17 @@ std::string DataFile::kind() const {
   return fold_case(extension.empty() ? fs::path(name).extension().string() : extension);
 }
 
-std::string_view DataFile::checked_text() const {
-  for (int64_t number = 1; const auto& part : std::views::split(text, '\n')) {
+std::string DataFile::checked_text() const {
+  std::string decoded = from_any_utf16(text, name);
+  for (int64_t number = 1; const auto& part : std::views::split(decoded, '\n')) {
     const std::string_view line(part.begin(), part.end());
     if (!is_utf8(line) || line.find('\0') != std::string_view::npos)
       fail("{}, line {}: this is not UTF-8 text; save the file as UTF-8", name, number);
     ++number;
   }
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  return std::string_view(text).substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  if (decoded.starts_with(kByteOrderMark)) decoded.erase(0, kByteOrderMark.size());
+  return decoded;
 }
 
 }  // namespace bistable

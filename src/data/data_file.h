@@ -19,8 +19,8 @@ struct DataFile {
 
   // The extension, in lower case.
   [[nodiscard]] std::string kind() const;
-  // Without a byte order mark. Fails, naming the line, unless it is UTF-8.
-  [[nodiscard]] std::string_view checked_text() const;
+  // In UTF-8, without a byte order mark. Fails, naming the line, unless it is UTF-8 or marked as UTF-16.
+  [[nodiscard]] std::string checked_text() const;
 };
 
 }  // namespace bistable

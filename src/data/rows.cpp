@@ -125,7 +125,7 @@ std::vector<Row> read_rows(const DataFile& file, const std::vector<std::string>&
     rows = numbered_rows(read_parquet(file), file);
   } else if (kind == ".csv" || kind == ".tsv") {
     rows = csv_rows(file, key_fields);
-  } else if (const std::string_view text = file.checked_text(); opens_list_of_objects(text)) {
+  } else if (const std::string text = file.checked_text(); opens_list_of_objects(text)) {
     rows = numbered_rows(parse_json<nlohmann::json>(text, file.name), file);
   } else {
     const bool is_json =

@@ -104,7 +104,7 @@ arrow::Result<std::vector<nlohmann::json>> parquet_rows(std::string_view bytes) 
 
 std::vector<Cells> read_csv(const DataFile& file, const std::function<bool(const Cells&)>& opens_table,
                             std::string_view expected) {
-  const std::string whole = std::string(file.checked_text()) + "\n";
+  const std::string whole = file.checked_text() + "\n";
   std::string_view text = whole;
   for (int line = 0; line <= kMostTitleLines && !text.empty(); ++line) {
     arrow::Status failure;

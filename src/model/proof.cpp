@@ -17,6 +17,8 @@ void compare_rounded(const at::Tensor& before, const at::Tensor& after, const Fo
   std::array<at::Tensor, 2> loaded{before, after};
   for (const Profile& profile : format.profiles()) {
     const at::ScalarType type = profile.load_type.value;
+    // Loaded in FP32, BF16 weights keep their values.
+    if (type == at::kFloat && before.scalar_type() == at::kBFloat16 && after.scalar_type() == at::kBFloat16) continue;
     if (loaded[0].scalar_type() != type || loaded[1].scalar_type() != type) loaded = {before.to(type), after.to(type)};
     const Encoded expected = format.encode(loaded[0], profile);
     const Encoded found = format.encode(loaded[1], profile);

@@ -7,6 +7,8 @@
 
 #include "core/assets.h"
 #include "core/error.h"
+#include "core/spelling.h"
+#include "core/utf16.h"
 #include "pipeline/options.h"
 #include "report/fields.h"
 
@@ -100,7 +102,11 @@ class RecipeReader {
 
   [[nodiscard]] Setting setting(const std::string& key, const toml::node& node) const {
     const auto option = std::ranges::find_if(options_, [&](const Option& one) { return one.answers_to(key); });
-    if (option == options_.end()) fail("{} is not a setting; 'bistable sweep --help' lists them", place_of(node, key));
+    if (option == options_.end()) {
+      std::vector<std::string> known{"extends"};
+      for (const Option& one : options_) known.insert(known.end(), {one.key, one.name()});
+      fail("{} is not a setting{}; 'bistable sweep --help' lists them", place_of(node, key), suggestion(key, known));
+    }
     return {key, resolve_path(*option, to_json(node), file_.parent_path()), place_of(node, key)};
   }
 
@@ -118,7 +124,7 @@ void apply_recipe(Recipe& recipe, const std::string& name, int depth = 0) {
   const auto built_in = built_in_recipe(name);
   toml::table root;
   try {
-    root = toml::parse(built_in ? std::string(*built_in) : read_file(name, kMaxRecipeBytes));
+    root = toml::parse(built_in ? std::string(*built_in) : from_any_utf16(read_file(name, kMaxRecipeBytes), name));
   } catch (const toml::parse_error& error) {
     fail("{}, line {}: {}", fs::path(name), error.source().begin.line, error.description());
   }

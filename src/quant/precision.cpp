@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "core/error.h"
+#include "core/spelling.h"
 #include "core/unicode.h"
 #include "quant/bitsandbytes.h"
 #include "quant/ggml_types.h"
@@ -66,8 +67,9 @@ const Precision& find_precision(std::string_view name) {
   const auto found =
       std::ranges::find(precisions, fold_case(name), [](const Precision& known) { return fold_case(known.name); });
   if (found == precisions.end()) {
-    fail("unknown precision {}: use one of {}{}", excerpt(name),
-         fmt::join(precisions | std::views::transform(&Precision::name), ", "),
+    const auto names = precisions | std::views::transform(&Precision::name);
+    fail("unknown precision {}{}: use one of {}{}", excerpt(name),
+         suggestion(name, std::vector(names.begin(), names.end())), fmt::join(names, ", "),
          has_ggml() ? "" : ". This build has no ggml, and so no GGUF presets");
   }
   return *found;

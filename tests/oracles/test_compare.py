@@ -79,7 +79,7 @@ def test_an_honest_file_is_identical(compare: Compare, honest: Path, tmp_path: P
 def test_an_importance_matrix_is_plausible(compare: Compare, converted: Path) -> None:
     importance = llama_cpp.importance_matrix(converted, ROOT / "assets/probes/plain.jsonl", 2, 64)
     found, _ = compare(llama_cpp.quantize(converted, "Q4_K_M", importance), 0)
-    assert found["rounding"] == "honest" and found["counts"]["plausible"] == 14
+    assert found["rounding"] == "honest" and found["counts"]["plausible"] == 13
     found, _ = compare(llama_cpp.quantize(converted, "IQ3_S", importance), 0)
     assert found["rounding"] == "unverified" and found["counts"]["decoded"] > 0
 

@@ -2,6 +2,8 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/rounding.cpp"
 #include <hwy/foreach_target.h>
 
+#include <array>
+
 #include "kernels/cpu/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -9,7 +11,18 @@ namespace bistable::cpu::HWY_NAMESPACE {
 
 constexpr hn::Rebind<int32_t, Floats> kInts;
 constexpr hn::Rebind<uint8_t, Floats> kBytes;
-constexpr int kCuts = 15;
+
+// A table of at most sixteen values, in registers where they can hold it.
+template <int64_t kSize>
+HWY_INLINE Vec look_up(const float* table, hn::Vec<decltype(kInts)> index) {
+  if constexpr (kSize <= kLanes) {
+    return hn::TableLookupLanes(hn::LoadU(kFloats, table), hn::IndicesFromVec(kFloats, index));
+  } else {
+    const auto in_half = hn::And(index, hn::Set(kInts, (kSize / 2) - 1));
+    return hn::IfThenElse(hn::RebindMask(kFloats, index == in_half), look_up<kSize / 2>(table, in_half),
+                          look_up<kSize / 2>(table + (kSize / 2), in_half));
+  }
+}
 
 HWY_INLINE Vec through_fp16(Vec values) {
   return hn::PromoteTo(kFloats, hn::DemoteTo(hn::Rebind<hwy::float16_t, Floats>(), values));
@@ -39,15 +52,24 @@ void round_to_int8(Matrix groups, const float* multipliers, int8_t* codes) {
 
 void round_to_levels(Matrix groups, const float* multipliers, const float* cuts, const uint8_t* code_of_level,
                      uint8_t* codes) {
-#pragma omp parallel for if (worth_threads(groups))
+  // A binary search: for each of its steps, the cuts that it may come to.
+  std::array<std::array<float, 16>, 4> steps{};
+  for (size_t step = 0; step < steps.size(); ++step) {
+    for (size_t i = 0; i < size_t{1} << step; ++i) steps[step][i] = cuts[(((2 * i) + 1) << (3 - step)) - 1];
+  }
+#pragma omp parallel for if (worth_threads(groups)) firstprivate(steps)
   for (int64_t row = 0; row < groups.rows; ++row) {
     for_each_span(
         groups.columns, BISTABLE_SPAN {
           const Vec scaled = span.load(groups.row(row)) * splat(multipliers[row]);
           auto level = hn::Zero(kInts);
-          for (int cut = 0; cut < kCuts; ++cut) {
-            level = hn::MaskedAddOr(level, hn::RebindMask(kInts, scaled > splat(cuts[cut])), level, hn::Set(kInts, 1));
-          }
+          const auto descend = [&](Vec cut) HWY_ATTR {
+            level = level + level - hn::VecFromMask(kInts, hn::RebindMask(kInts, scaled > cut));
+          };
+          descend(splat(steps[0][0]));
+          descend(look_up<2>(steps[1].data(), level));
+          descend(look_up<4>(steps[2].data(), level));
+          descend(look_up<8>(steps[3].data(), level));
           const auto table = hn::LoadU(hn::Full128<uint8_t>(), code_of_level);
           span.store_as(hn::TableLookupBytes(table, hn::DemoteTo(kBytes, level)), kBytes,
                         codes + (row * groups.columns));
@@ -61,12 +83,7 @@ void decode_levels(const uint8_t* codes, const float* values, const float* scale
     for_each_span(
         groups.columns, BISTABLE_SPAN {
           const auto index = hn::PromoteTo(kInts, span.load_as(kBytes, codes + (row * groups.columns)));
-#if HWY_MAX_BYTES == 64
-          const Vec value = hn::TableLookupLanes(hn::LoadU(kFloats, values), hn::IndicesFromVec(kFloats, index));
-#else
-      const Vec value = hn::GatherIndex(kFloats, values, index);
-#endif
-          span.store(value * splat(scales[row]), groups.row(row));
+          span.store(look_up<16>(values, index) * splat(scales[row]), groups.row(row));
         });
   }
 }
