@@ -3,7 +3,6 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/randn.h>
 
-
 namespace bistable {
 
 void write_noisy_copy(const Checkpoint& source, double sigma, uint64_t seed, const fs::path& folder) {

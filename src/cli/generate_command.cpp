@@ -1,4 +1,5 @@
 #include <CLI/ExtraValidators.hpp>
+#include <future>
 #include <memory>
 
 #include "cli/commands.h"
@@ -32,8 +33,11 @@ struct GenerateCommand {
     if (!(options.sampling.temperature >= 0 && options.sampling.top_p >= 0))
       fail("--temperature and --top-p must be numbers");
     const std::unique_ptr<StoredModel> stored = open_model(locate_any_model(model).path);
-    const Chat chat(stored->companions(), stored->architecture().vocabulary);
+    // The tokenizer is read by one thread, while all pack the weights.
+    auto reading =
+        std::async(std::launch::async, [&] { return Chat(stored->companions(), stored->architecture().vocabulary); });
     const auto weights = weights_for_generation(*stored, chosen, device);
+    const Chat chat = reading.get();
 
     Json document = Json::array();
     std::string text;

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 
 #include "cli/commands.h"
@@ -62,5 +63,7 @@ int main(int argc, char** argv) {
   bistable::prepare_process();
   const int status = run_and_report(argc, argv);
   bistable::ranks::leave(status);
-  return status;
+  // Taking libtorch's operators down again would cost a quarter of a short command's time.
+  std::cout.flush();
+  std::_Exit(status);
 }

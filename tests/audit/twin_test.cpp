@@ -49,7 +49,8 @@ TEST(Divergence, OfATextDoesNotDependOnTheOthers) {
   const std::vector<Variant> variants{{&model, nullptr, &find_precision("int8")}};
   const std::vector<Sequence> texts = random_texts(7);
   const double together = mean_of(measure_divergence(model, variants, texts, at::kCPU, "test")[0].divergence.back());
-  const double alone = mean_of(measure_divergence(model, variants, std::span(texts).last(1), at::kCPU, "test")[0].divergence);
+  const double alone =
+      mean_of(measure_divergence(model, variants, std::span(texts).last(1), at::kCPU, "test")[0].divergence);
   EXPECT_NEAR(alone / together, 1, 0.05);
 }
 

@@ -28,7 +28,9 @@ Tensors read_floats(const Json& request) {
   return tensors;
 }
 
-const Format& format_of(const Json& request) { return *find_precision(request["scheme"].get<std::string>()).format_for({}); }
+const Format& format_of(const Json& request) {
+  return *find_precision(request["scheme"].get<std::string>()).format_for({});
+}
 
 // Each tensor of a model as its scheme encodes and decodes it.
 Tensors rounded(const Json& request) {
@@ -39,7 +41,8 @@ Tensors rounded(const Json& request) {
     const Format* format = precision.format_for(part);
     if (format == nullptr) continue;
     const Encoded encoded = format->encode_as_stored(checkpoint.tensor(part.name).to(device_of(request)));
-    results[part.name] = request["bytes"] == true ? encoded.codes.view(at::kByte) : format->decode(encoded, part.shape, at::kFloat);
+    results[part.name] =
+        request["bytes"] == true ? encoded.codes.view(at::kByte) : format->decode(encoded, part.shape, at::kFloat);
   }
   return results;
 }

@@ -79,8 +79,10 @@ TEST(Box, KeepsGgmlsBytesAndIsAboutAStepWide) {
     weight = weight.mul(*rc::gen::element(1e-4, 0.02, 1.0)).to(at::kBFloat16);
     const Box box = box_around(weight, projection(weight), schemes);
     const Format& format = *schemes[0]->format_for(projection(weight));
-    for (const at::Tensor& moved : {box.lower, box.upper, box.lower.where(noise({3, 96}, seed + 1ULL).gt(0), box.upper)}) {
-      for (const Profile& profile : format.profiles()) RC_ASSERT(format.encode(moved, profile).codes.equal(format.encode(weight, profile).codes));
+    for (const at::Tensor& moved :
+         {box.lower, box.upper, box.lower.where(noise({3, 96}, seed + 1ULL).gt(0), box.upper)}) {
+      for (const Profile& profile : format.profiles())
+        RC_ASSERT(format.encode(moved, profile).codes.equal(format.encode(weight, profile).codes));
     }
     const at::Tensor step = weight.view({-1, 32}).abs().amax(1, true).div(steps);
     RC_ASSERT(has_ties || box.upper.sub(box.lower).view({-1, 32}).div(step).median().item<double>() > 0.6);
@@ -94,7 +96,9 @@ TEST(Box, FreezesFittedTypes) {
 }
 
 TEST(Presets, GiveMoreBitsToTheValuesOfA70BModel) {
-  const auto type = [](int64_t layers) { return find_precision("Q4_K_M").format_for({"v", {8, 256}, Use::kValues, 10, layers, 8})->name(); };
+  const auto type = [](int64_t layers) {
+    return find_precision("Q4_K_M").format_for({"v", {8, 256}, Use::kValues, 10, layers, 8})->name();
+  };
   EXPECT_EQ(type(80), "Q5_K");
   EXPECT_EQ(type(48), "Q4_K");
 }

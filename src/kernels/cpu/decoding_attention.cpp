@@ -42,8 +42,8 @@ HWY_NOINLINE void attend_in_place(const Seen& seen, Row queries, Row output) {
         size, BISTABLE_SPAN {
           const Vec part = span.load(key);
           HWY_UNROLL(4)
-          for (int64_t head = 0; head < kHeads; ++head) sums[head] =
-              hn::MulAdd(span.load(floats(scaled.row(head))), part, sums[head]);
+          for (int64_t head = 0; head < kHeads; ++head)
+            sums[head] = hn::MulAdd(span.load(floats(scaled.row(head))), part, sums[head]);
         });
     HWY_UNROLL(4)
     for (int64_t head = 0; head < kHeads; ++head) scores.row(head)[i] = hn::ReduceSum(kFloats, sums[head]);

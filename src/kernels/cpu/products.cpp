@@ -1,6 +1,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/products.cpp"
 #include <hwy/foreach_target.h>
+#include <omp.h>
 
 #include <hwy/cache_control.h>
 
@@ -182,7 +183,9 @@ void multiply_strips(Operand left, const float* strips, Matrix output, bool accu
   {
     int64_t widened = -1;
     Panel rows{};
-#pragma omp for schedule(guided) nowait
+    // A single block goes at the speed of memory, and each change of thread would lose a strip that was fetched.
+    const int64_t least_tasks = blocks > 1 ? 1 : (strip_count + omp_get_num_threads() - 1) / omp_get_num_threads();
+#pragma omp for schedule(guided, least_tasks) nowait
     for (int64_t task = 0; task < blocks * strip_count; ++task) {
       const int64_t block = task / strip_count;
       const int64_t column = task % strip_count * kStripWidth;
