@@ -43,7 +43,7 @@ demo: all
 test: configure
 	cmake --build $(BUILD) --parallel $$(nproc)
 	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
-	pytest -q
+	OMP_WAIT_POLICY=passive pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: configure
 	tools/lint $(BUILD)

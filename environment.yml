@@ -36,6 +36,7 @@ dependencies:
   # Oracles and benchmark peers
   - python=3.14
   - pytest=9.1
+  - pytest-xdist=3.8
   - pytorch-cpu=2.10
   - transformers=5.9
   - tokenizers=0.22

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+PRESETS = ["Q8_0", "Q6_K", "Q5_K_M", "Q5_K_S", "Q5_0", "Q4_K_M", "Q4_K_S", "Q4_0", "Q3_K_M", "Q2_K"]
 THREADS = len(os.sched_getaffinity(0))
 
 

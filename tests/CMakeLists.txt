@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+# Optimizing the tests would take longer than running them.
+add_compile_options(-O0)
+
 # tests/<layer>/*.cpp make one program per layer.
 foreach(layer core io text report kernels quant data model train generate eval audit pipeline)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)

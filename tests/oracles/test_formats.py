@@ -13,7 +13,6 @@ from compressed_tensors.quantization.lifecycle.forward import fake_quantize
 from server_formats import scales_of
 from stock_models import load_model
 
-PRESETS = ["Q8_0", "Q6_K", "Q5_K_M", "Q5_K_S", "Q5_0", "Q4_K_M", "Q4_K_S", "Q4_0", "Q3_K_M", "Q2_K"]
 SERVER_FORMATS = {
     "fp8": preset_name_to_scheme("FP8_DYNAMIC", []).weights,
     "fp8-tensor": preset_name_to_scheme("FP8", []).weights,
@@ -53,7 +52,7 @@ def layered(request: pytest.FixtureRequest, make_model: Callable[..., Path]) -> 
     return folder, write_bare_gguf(folder, folder / "bare.gguf")
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", llama_cpp.PRESETS)
 def test_bytes_equal_llama_quantizes(train_probe: Callable[..., Any], layered: tuple[Path, Path], preset: str) -> None:
     folder, file = layered
     if preset in ("Q8_0", "Q5_0", "Q4_0") and '"intermediate_size": 40' in (folder / "config.json").read_text():

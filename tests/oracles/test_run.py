@@ -118,7 +118,8 @@ def test_resuming(bistable: Any, bin_dir: Path, tiny: Path, tmp_path: Path, phas
     words += ["--device", "cpu"]
     out = tmp_path / "results" / "out"
     command = [bin_dir / "bistable", *map(str, words), "--out", out]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    # A shell starts a background job with Ctrl-C ignored.
+    with subprocess.Popen(["env", "--default-signal=INT", *command], stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and not list(out.parent.glob(".out.resume/*/state.safetensors")):
             time.sleep(0.002)
         process.send_signal(signal.SIGINT if ending == "interrupt" else signal.SIGKILL)
