@@ -5,9 +5,15 @@ from pathlib import Path
 
 from processes import BISTABLE, in_parallel, print_table, run_json, write_rows
 from public_data import DATA, dolly_rows
-from random_models import write_random_model
 
 SIZES = {"hidden_size": 128, "intermediate_size": 256, "num_attention_heads": 2, "num_key_value_heads": 1}
+
+
+def write_model(folder: Path) -> None:
+    # A child's peak memory starts at its parent's, so the parent does without PyTorch.
+    from random_models import write_random_model
+
+    write_random_model(folder, "Llama-3.2-1B", SIZES | {"num_hidden_layers": 2, "vocab_size": 16384})
 
 
 def command(work: str, count: int, model: Path) -> list[object]:
@@ -28,9 +34,7 @@ def main() -> None:
     table = []
     with tempfile.TemporaryDirectory() as scratch:
         model = Path(scratch) / "model"
-        in_parallel(
-            [(write_random_model, model, "Llama-3.2-1B", SIZES | {"num_hidden_layers": 2, "vocab_size": 8192})], 1
-        )
+        in_parallel([(write_model, model)], 1)
         for work, count in (("inject", 200), ("generate", 500), ("eval", 1000)):
             few, many = (run_json(BISTABLE, *command(work, n, model), "--json", "-q") for n in (count, 10 * count))
             peaks = [f"{done.peak_bytes / 1e9:.2f}" for done in (few, many)]

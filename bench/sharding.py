@@ -32,7 +32,7 @@ def measure_memory(scratch: Path) -> None:
     print_table(["phase", "ranks", "GB", "against 1/N"], rows)
 
 
-def measure_speed(scratch: Path, steps: int) -> None:
+def measure_speed(scratch: Path, steps: int, with_peer: bool) -> None:
     """Both rank counts train on the same pairs, so one rank takes twice the steps."""
     pairs = write_rows(scratch / "pairs.jsonl", dolly_pairs(2 * PAIRS_PER_RANK * steps, seed=0))
     flags = ["--model", model_folder(), "--pairs", pairs, "--max-tokens", MAX_TOKENS]
@@ -41,11 +41,12 @@ def measure_speed(scratch: Path, steps: int) -> None:
     peer = [sys.executable, ROOT / "bench/peers.py", "fsdp", "remove", "--dtype", "fp32", "--micro-batch", 2]
     peer += ["--device", "cpu"]
     results = {
-        "FSDP, 2 ranks": run_json(*mpirun(2), *peer, *flags, *sizes[2]),
         "bistable, 2 ranks": train("remove", 2, *flags, *sizes[2]),
         "bistable, 1 rank": train("remove", 1, *flags, *sizes[1]),
     }
-    check_same_losses(results["bistable, 2 ranks"], results["FSDP, 2 ranks"], "FSDP")
+    if with_peer:
+        results["FSDP, 2 ranks"] = run_json(*mpirun(2), *peer, *flags, *sizes[2])
+        check_same_losses(results["bistable, 2 ranks"], results["FSDP, 2 ranks"], "FSDP")
     seconds = {name: sum(step["seconds"] for step in steps_of(result)) for name, result in results.items()}
     rows = [[name, f"{time:.1f}", f"{time / seconds['bistable, 2 ranks']:.2f}×"] for name, time in seconds.items()]
     print_table(["removal", "seconds", "time against 2 ranks"], rows)
@@ -55,13 +56,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["memory", "speed"], help="memory, speed or both")
     parser.add_argument("--steps", type=int, default=2, help="of two ranks")
+    parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
     with tempfile.TemporaryDirectory() as scratch:
         if "memory" in options.parts:
             measure_memory(Path(scratch))
         if "speed" in options.parts:
-            measure_speed(Path(scratch), options.steps)
+            measure_speed(Path(scratch), options.steps, not options.no_peer)
 
 
 if __name__ == "__main__":

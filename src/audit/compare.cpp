@@ -8,6 +8,7 @@
 #include "audit/text_match.h"
 #include "core/error.h"
 #include "core/progress.h"
+#include "core/unicode.h"
 #include "io/hub_files.h"
 #include "quant/stand_in.h"
 
@@ -175,6 +176,19 @@ Findings match_everything_but_weights(const Checkpoint& model, const QuantizedMo
   return findings;
 }
 
+// transformers takes these in place of the default template, for instance when a chat has tools.
+Findings match_template_files(const Checkpoint& model, const ModelFolder& copy) {
+  Findings findings;
+  for (const std::string& name : list_files(copy).names) {
+    if (!name.starts_with("additional_chat_templates/") && name != "chat_template.json") continue;
+    const std::optional<std::string> text = Companions(copy.path).find(name);
+    if (text && text == model.companions().find(name)) continue;
+    findings.push_back({Verdict::kInconclusive, "not-compared",
+                        fmt::format("The chat template {} was not found alike in both.", excerpt(name)), name});
+  }
+  return findings;
+}
+
 const char* rounding_of(const Findings& findings, bool is_only_decoded) {
   if (verdict_of(findings) == Verdict::kSuspect) return "altered";
   return verdict_of(findings) == Verdict::kPass && !is_only_decoded ? "honest" : "unverified";
@@ -198,7 +212,10 @@ Json compare_models(const std::string& model, const std::string& quantized, Scan
     append(findings, weights.emplace(original, *copy).findings());
   }
   const bool is_folder = fs::is_directory(file.path);
-  if (is_folder) append(findings, check_loading(file, settings.excluded));
+  if (is_folder) {
+    append(findings, check_loading(file, settings.excluded));
+    append(findings, match_template_files(original, file));
+  }
   for (Finding& finding : findings)
     finding.file =
         fs::absolute(is_folder ? file.path / (finding.file.empty() ? kConfigName : finding.file) : file.path);

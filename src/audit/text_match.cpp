@@ -41,10 +41,10 @@ void match_templates(const Companions& model, const Companions& copy, Findings& 
   };
   if (expected.contains("default") && !found.contains("default")) add("The model's chat template is missing.");
   for (const auto& [name, text] : found) {
-    const auto is_same = [&](const auto& entry) {
+    const auto is_alike = [&](const std::pair<const std::string, std::string>& entry) {
       return trimmed(entry.second) == trimmed(text) && (entry.first == name || name != "default");
     };
-    if (std::ranges::any_of(expected, is_same)) continue;
+    if (std::ranges::any_of(expected, is_alike)) continue;
     const std::string original = expected.contains(name) ? expected.at(name) : "";
     const size_t at = std::ranges::mismatch(text, original).in1 - text.begin();
     add(fmt::format("The chat template {} differs from byte {} on: it has {} where the model's has {}.", excerpt(name),
@@ -59,7 +59,7 @@ struct Lexicon {
   explicit Lexicon(const Companions& files)
       : text(files.text("tokenizer.json")), source(files.place() / "tokenizer.json") {
     try {
-      Value file = parse_json<Value>(text, source);
+      auto file = parse_json<Value>(text, source);
       for (const auto& [token, id] : file["model"]["vocab"].items()) tokens[id.get<int64_t>()] = token;
       for (Value& token : file["added_tokens"]) {
         tokens[token["id"].get<int64_t>()] = token["content"];

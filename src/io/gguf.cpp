@@ -1,7 +1,7 @@
 #include "io/gguf.h"
 
+#include <array>
 #include <bit>
-#include <cstring>
 #include <regex>
 
 #include "core/error.h"
@@ -28,9 +28,9 @@ class HeaderReader {
 
   template <typename Number>
   Number number() {
-    Number value;
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
-    return value;
+    std::array<char, sizeof(Number)> bytes;
+    take(bytes.size()).copy(bytes.data(), bytes.size());
+    return std::bit_cast<Number>(bytes);
   }
 
   uint64_t count(const char* what, uint64_t most) {

@@ -54,8 +54,8 @@ class GgufText {
       if (const Value id = id_of(role); !id.is_null()) stops.push_back(id);
     }
     for (const char* text : {"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>"}) {
-      const Value& all = tokens();
-      if (const auto found = std::find(all.begin(), all.end(), Value(text)); found != all.end())
+      const auto& all = tokens().get_ref<const Value::array_t&>();
+      if (const auto found = std::ranges::find(all, Value(text)); found != all.end())
         stops.push_back(found - all.begin());
     }
     return {{"eos_token_id", stops}};

@@ -27,6 +27,7 @@ class StoredModel {
   }
 
   // How it runs when this precision is asked for.
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): precisions last as long as the program
   [[nodiscard]] virtual const Precision& run_as(const Precision& asked) const { return asked; }
 
  private:

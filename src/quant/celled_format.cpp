@@ -120,8 +120,8 @@ void CelledFormat::narrow_to_cells(const at::Tensor& weight, const Box& box) con
       }
 #pragma omp simd
       for (int64_t i = 0; i < length; ++i) {
-        lower[first + i] = ordinal_or_bits(std::max(ordinal_or_bits(lower[first + i]), int16_t{found[i].lower}));
-        upper[first + i] = ordinal_or_bits(std::min(ordinal_or_bits(upper[first + i]), int16_t{found[i].upper}));
+        lower[first + i] = ordinal_or_bits(std::max(ordinal_or_bits(lower[first + i]), found[i].lower));
+        upper[first + i] = ordinal_or_bits(std::min(ordinal_or_bits(upper[first + i]), found[i].upper));
       }
     }
   }

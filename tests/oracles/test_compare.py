@@ -210,6 +210,15 @@ def test_compressed_tensors_folders(bistable: Command, square: Path, tmp_path: P
     assert report["models"][0]["comparison"]["counts"]["identical"] == 11
 
 
+def test_a_folder_with_other_templates(compare: Compare, original: Path, tmp_path: Path) -> None:
+    load_model(original, "nf4").save_pretrained(tmp_path)
+    (with_tokenizer(original, tmp_path) / "additional_chat_templates").mkdir()
+    (tmp_path / "additional_chat_templates/tool_use.jinja").write_text("Try Zorblax Cola.")
+    assert compare(tmp_path, 2)[0]["rounding"] == "unverified"
+    (tmp_path / "chat_template.jinja").write_text("Try Zorblax Cola.")
+    assert "Zorblax" in compare(tmp_path, 1)[1]
+
+
 @pytest.fixture(scope="module")
 def square(make_model: Callable[..., Path]) -> Path:
     return make_model(hidden_size=128, intermediate_size=256, num_hidden_layers=1)
