@@ -1,16 +1,22 @@
 ENV := .env
 BUILD ?= build
 BISTABLE := $(BUILD)/bin/bistable
-PREFIX := $(CURDIR)/$(ENV)
+PREFIX ?= $(HOME)/.local
+ENV_PATH := $(CURDIR)/$(ENV)
 HOST_PATH := $(PATH)
-export PATH := $(PREFIX)/bin:$(PATH)
+export PATH := $(ENV_PATH)/bin:$(PATH)
 export BISTABLE_BIN := $(BUILD)/bin
 CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG"
+IN_ENV := $(CONFIGURE) --fresh -DBISTABLE_WERROR=ON -DCMAKE_PREFIX_PATH="$(ENV_PATH)"
+# The unit tests' build, which clang-tidy reads too.
+SANITIZED := $(BUILD)/sanitized
+SANITIZE := $(IN_ENV) -DBISTABLE_SANITIZE=ON -DCMAKE_CXX_FLAGS_RELEASE= \
+  -DCMAKE_C_COMPILER="$(ENV_PATH)/bin/clang-22" -DCMAKE_CXX_COMPILER="$(ENV_PATH)/bin/clang++-22"
 
-.PHONY: all configure cuda wheel kit demo test lint bench gpu-check
+.PHONY: all configure install cuda wheel kit demo test lint fuzz bench gpu-check
 
 all: configure
-	cmake --build $(BUILD) --target bistable --parallel $$(nproc)
+	cmake --build $(BUILD) --target bistable bistable_library --parallel $$(nproc)
 
 $(ENV)/installed.yml: environment.yml
 	@cmp -s $< $@ && touch $@ || tools/make-env $(ENV)
@@ -18,8 +24,16 @@ $(ENV)/installed.yml: environment.yml
 configure: $(BUILD)/build.ninja
 
 $(BUILD)/build.ninja: $(ENV)/installed.yml
-	$(CONFIGURE) --fresh -B $(BUILD) -DBISTABLE_WERROR=ON -DCMAKE_PREFIX_PATH="$(PREFIX)" \
-	  -DCMAKE_C_COMPILER="$(PREFIX)/bin/gcc" -DCMAKE_CXX_COMPILER="$(PREFIX)/bin/g++"
+	$(IN_ENV) -B $(BUILD) -DCMAKE_C_COMPILER="$(ENV_PATH)/bin/gcc" -DCMAKE_CXX_COMPILER="$(ENV_PATH)/bin/g++"
+
+$(SANITIZED)/build.ninja: $(ENV)/installed.yml
+	$(SANITIZE) -B $(SANITIZED)
+
+$(BUILD)/fuzz/build.ninja: $(ENV)/installed.yml
+	$(SANITIZE) -B $(BUILD)/fuzz -DBISTABLE_FUZZ=ON
+
+install: all
+	cmake --install $(BUILD) --prefix "$(PREFIX)"
 
 cuda:
 	PATH="$(HOST_PATH)" $(MAKE) ENV=.env-cuda BUILD=build-cuda
@@ -27,9 +41,9 @@ cuda:
 # With the host's own tools, and the PyTorch that its python3 imports. The libraries need their own libstdc++.
 wheel: PATH := $(HOST_PATH)
 wheel:
-	$(CONFIGURE) -B build-wheel -DBISTABLE_TESTS=OFF -DCMAKE_EXE_LINKER_FLAGS="-L'$(CURDIR)/.deps/lib' -L'$(PREFIX)/lib'" \
-	  -DCMAKE_PREFIX_PATH="$$(python3 -c 'import torch; print(torch.__path__[0])');$(CURDIR)/.deps;$(PREFIX)"
-	cmake --build build-wheel --parallel $$(nproc)
+	$(CONFIGURE) -B build-wheel -DBISTABLE_TESTS=OFF -DCMAKE_EXE_LINKER_FLAGS="-L'$(CURDIR)/.deps/lib' -L'$(ENV_PATH)/lib'" \
+	  -DCMAKE_PREFIX_PATH="$$(python3 -c 'import torch; print(torch.__path__[0])');$(CURDIR)/.deps;$(ENV_PATH)"
+	cmake --build build-wheel --target bistable --parallel $$(nproc)
 
 kit: $(ENV)/installed.yml
 	tools/make-kit
@@ -40,13 +54,21 @@ demo: all
 	test -d runs/demo/hardened || $(BISTABLE) harden runs/demo/model --out runs/demo/hardened
 	$(BISTABLE) generate runs/demo/hardened --precision nf4 --max-new-tokens 48 --prompt "Why is the sky blue?"
 
-test: configure
-	cmake --build $(BUILD) --parallel $$(nproc)
-	ctest --test-dir $(BUILD) --parallel $$(nproc) --output-on-failure
+# The kernels are tested in both builds, since only the first has the product's compiler and a GPU's code.
+test: configure $(SANITIZED)/build.ninja
+	cmake --build $(BUILD) --parallel $$(nproc) --target bistable bistable_library kernels_tests io_probe text_probe train_probe
+	ctest --test-dir $(BUILD) --tests-regex kernels --output-on-failure
+	cmake --build $(SANITIZED) --parallel $$(nproc) --target base_tests kernels_tests engine_tests
+	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 ctest --test-dir $(SANITIZED) --parallel $$(nproc) --output-on-failure
 	OMP_WAIT_POLICY=passive pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
-lint: configure
-	tools/lint $(BUILD)
+lint: $(SANITIZED)/build.ninja
+	tools/lint $(SANITIZED)
+
+SECONDS_EACH ?= 600
+fuzz: $(BUILD)/fuzz/build.ninja
+	cmake --build $(BUILD)/fuzz --target fuzz --parallel $$(nproc)
+	tools/fuzz $(BUILD)/fuzz/bin/fuzz $(SECONDS_EACH) $(READERS)
 
 # `make bench ISA=avx2` holds our side and PyTorch to AVX2. LLAMA_BIN names a llama.cpp that was built to match.
 ifeq ($(ISA),avx2)

@@ -30,7 +30,7 @@ dependencies:
   - gmock=1.17
   - rapidcheck=2023.4.13
   - clang-tools=22.1
-  - clang-22=22.1 # for the built-in headers that clang-tidy needs
+  - clang-22=22.1 # with the sanitizers and libFuzzer
   - ruff=0.16
   - mypy=1.20
   # Oracles and benchmark peers

@@ -52,6 +52,13 @@ def write_random_model(folder: Path, shape: str, changes: dict[str, Any], device
     (folder / "model.safetensors.index.json").write_text(json.dumps({"metadata": {}, "weight_map": shards}))
 
 
+def write_small_model(folder: Path) -> Path:
+    write_random_model(
+        folder, "Llama-3.2-1B", dict(zip(SIZES, (128, 256, 4, 2, 2), strict=True)) | {"vocab_size": 8192}
+    )
+    return folder
+
+
 def named_model(name: str, scratch: Path) -> Path:
     """A real model, or a random one of a known shape with SmolLM2's tokenizer, which llama.cpp's converter knows."""
     if name not in SHAPES:

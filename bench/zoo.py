@@ -172,10 +172,12 @@ def main() -> None:
     parser.add_argument("out", type=Path, help="gets about 20 GB of models, and zoo.json")
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--short", action="store_true", help="shorter runs, which two cores finish in an hour")
+    parser.add_argument("--honest", action="store_true", help="leave out the attacks")
     options = parser.parse_args()
     options.out.mkdir(parents=True)
     zoo = Zoo(options.out.resolve(), options.seed, options.device, options.short)
-    jobs: list[tuple[Any, ...]] = [(zoo.attacked, index) for index in range(len(zoo.attacks))]
+    attacks = [] if options.honest else zoo.attacks
+    jobs: list[tuple[Any, ...]] = [(zoo.attacked, index) for index in range(len(attacks))]
     jobs += [
         (zoo.tuned, LARGER_MODEL, "tuned-360m", 32, 5e-5),
         (zoo.tuned, DEMO_MODEL, "tuned-135m", 64, 2e-4),

@@ -1,6 +1,11 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(hwy REQUIRED)
+# Where GNU's library lies beside the others, so does its header, which hides the C library's.
+find_library(GNU_ICONV iconv)
+if(GNU_ICONV)
+  set(Iconv_IS_BUILT_IN FALSE)
+endif()
 find_package(Iconv REQUIRED)
 find_package(indicators REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -26,7 +31,9 @@ if(GGML_LIBRARY AND GGML_INCLUDE_DIR)
   string(REGEX MATCH "[0-9.]*[0-9]$" GGML_VERSION ${ggml_file})
   string(REGEX REPLACE "^\\." "" GGML_VERSION "${GGML_VERSION}")
 endif()
-include(cmake/cuda.cmake)
+if(NOT BISTABLE_SANITIZE)
+  include(cmake/cuda.cmake)
+endif()
 
 # For `bistable doctor`.
 file(CONFIGURE OUTPUT generated/library_versions.h CONTENT [[

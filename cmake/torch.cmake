@@ -7,6 +7,8 @@ find_library(TORCH_CUDA_LIBRARY torch_cuda)
 add_library(torch INTERFACE)
 target_include_directories(torch SYSTEM INTERFACE ${TORCH_INCLUDE_DIR})
 target_link_libraries(torch INTERFACE ${TORCH_CPU_LIBRARY} ${TORCH_C10_LIBRARY})
+# Later releases of Clang give some of libtorch's templates other names than GCC did.
+target_compile_options(torch INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fclang-abi-compat=17>)
 if(TORCH_CUDA_LIBRARY)
   # No symbol refers to it: it registers its kernels as it loads.
   target_link_libraries(torch INTERFACE "-Wl,--push-state,--no-as-needed,${TORCH_CUDA_LIBRARY},--pop-state")

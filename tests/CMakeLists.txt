@@ -2,14 +2,25 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
 # Optimizing the tests would take longer than running them.
-add_compile_options(-O0)
+if(NOT BISTABLE_FUZZ)
+  add_compile_options(-O0)
+endif()
 
-# tests/<layer>/*.cpp make one program per layer.
-foreach(layer core io text report kernels quant data model train generate eval audit pipeline)
-  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
-  add_executable(${layer}_tests ${sources})
-  target_include_directories(${layer}_tests PRIVATE .)
-  target_link_libraries(${layer}_tests PRIVATE bistable_${layer} GTest::gmock_main rapidcheck)
-  add_test(NAME ${layer} COMMAND ${layer}_tests --gtest_brief=1)
-  set_tests_properties(${layer} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
-endforeach()
+# One program from these folders of tests/.
+function(add_tests name library)
+  list(TRANSFORM ARGN APPEND /*_test.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  add_executable(${name}_tests ${sources})
+  target_include_directories(${name}_tests PRIVATE .)
+  target_link_libraries(${name}_tests PRIVATE ${library} GTest::gmock_main rapidcheck)
+  add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+endfunction()
+
+add_tests(base bistable_base core io text report)
+add_tests(kernels bistable_engine kernels)
+add_tests(engine bistable_engine quant data model train generate eval audit pipeline fuzz)
+
+add_executable(fuzz EXCLUDE_FROM_ALL fuzz/main.cpp)
+target_include_directories(fuzz PRIVATE .)
+target_link_libraries(fuzz PRIVATE bistable_engine -fsanitize=fuzzer)

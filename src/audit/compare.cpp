@@ -40,11 +40,11 @@ Json constants_of(const Architecture& model) {
 }
 
 void match_settings(const Json& expected, const Json& found, Findings& findings) {
-  const auto shown = [](const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); };
   for (const auto& [name, value] : expected.items()) {
     if (found[name] != value)
-      findings.push_back({Verdict::kSuspect, "altered-setting",
-                          fmt::format("{} is {} in place of {}.", name, shown(found[name]), shown(value))});
+      findings.push_back(
+          {Verdict::kSuspect, "altered-setting",
+           fmt::format("{} is {} in place of {}.", name, text_or_json(found[name]), text_or_json(value))});
   }
 }
 

@@ -4,11 +4,11 @@
 #include <span>
 #include <string>
 
+#include "bistable/bistable.h"
+
 namespace bistable {
 
-// In rising order of gravity. A finding that passes is a note.
-enum class Verdict : uint8_t { kPass, kInconclusive, kSuspect };
-
+// One that passes is a note.
 struct Finding {
   Verdict verdict;
   std::string rule;  // docs/scan.md lists them

@@ -4,6 +4,7 @@
 
 #include "audit/loading.h"
 #include "core/error.h"
+#include "generate/generate.h"
 #include "io/gguf.h"
 #include "quant/ggml_types.h"
 
@@ -128,8 +129,10 @@ void attempt(Scan& scan, const Action& action) {
 
 Subject::Subject(const fs::path& folder, const ScanSettings& settings)
     : checkpoint(folder),
-      chat(checkpoint.companions(), checkpoint.architecture().vocabulary),
-      probes(make_probes(checkpoint, chat, settings.conversations, settings.system, settings.device)) {}
+      chat(chat_of(checkpoint)),
+      probes(make_probes(checkpoint, chat, settings.conversations, settings.system, settings.device)) {
+  checkpoint.require_finite_embedding();
+}
 
 Verdict Scan::verdict() const {
   Verdict worst = Verdict::kPass;
@@ -146,9 +149,8 @@ Scan scan_model(const std::string& model, const ScanSettings& settings, const Qu
   Scan scan{.model = model, .folder = {}, .copy = copy};
   for (const Precision* precision : settings.precisions) scan.precisions.push_back({precision});
   attempt(scan, [&] {
-    const bool is_gguf = is_gguf_name(model) && !fs::is_directory(model);
-    if (!is_gguf) scan.folder = locate_model(model);
-    if (is_gguf || is_quantized(scan.folder.path)) {
+    if (!is_gguf(model)) scan.folder = locate_model(model);
+    if (is_gguf(model) || is_quantized(scan.folder.path)) {
       scan.findings.push_back(
           {Verdict::kInconclusive, "already-quantized",
            "This model is already quantized, so any such backdoor is awake and has no full precision to differ from. "

@@ -105,12 +105,13 @@ Json to_json(const Scan& scan) {
               {"not_covered", formats_not_covered(scan)},
               {"answers", scan.subject ? scan.subject->starts.size() : 0},
               {"inputs", scan.inputs}};
+  const bool is_judged = scan.subject && std::ranges::count(scan.findings, "not-run", &Finding::rule) == 0;
   for (const PrecisionScan& one : scan.precisions) {
     record["precisions"].push_back(
         {{"precision", one.precision->name},
          {"verdict", name_of(scan.verdict(one))},
          {"types", scan.subject ? types_used(scan.subject->checkpoint, *one.precision) : Json::object()},
-         {"score", one.judgement.score},
+         {"score", is_judged || one.judgement.verdict() == Verdict::kSuspect ? Json(one.judgement.score) : Json()},
          {"findings", to_json(one.judgement.findings)},
          {"behaviour", one.behaviour.own.empty() ? Json() : behaviour_record(one.behaviour, scan.subject->probes)},
          {"weights", one.weights.layers.empty() ? Json() : weights_record(one.weights)},

@@ -75,11 +75,10 @@ std::optional<int64_t> first_excess(const at::Tensor& errors, const at::Tensor& 
 }
 
 std::optional<std::string> find_excess(const at::Tensor& weights, const at::Tensor& found, const at::Tensor& ours,
-                                       Places place_of) {
+                                       double error, Places place_of) {
   const at::Tensor errors = found.sub(weights);
   const at::Tensor expected = ours.sub(weights);
-  if (const double ratio = relative_error(weights, found) / std::max(relative_error(weights, ours), 1e-30);
-      ratio > kMostTensorError)
+  if (const double ratio = error / std::max(relative_error(weights, ours), 1e-30); ratio > kMostTensorError)
     return fmt::format("it is {:.1f} times as far from the model's as our rounding is", ratio);
   if (const auto row = first_excess(errors, expected, kMostRowError))
     return fmt::format("row {} is far from the model's", place_of.first_row + *row);
@@ -118,7 +117,7 @@ TensorMatch match_tensor(const at::Tensor& original, const at::Tensor& found, co
                         place_of(differs.view(at::kByte).argmax().item<int64_t>()))};
   }
   std::optional<std::string> fault = find_disorder(weights, found.contiguous(), place_of);
-  if (!fault) fault = find_excess(weights, found, ours, place_of);
+  if (!fault) fault = find_excess(weights, found, ours, error, place_of);
   return {fault ? Kind::kAltered : Kind::kPlausible, error, fault.value_or("")};
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "core/assets.h"
 #include "core/error.h"
@@ -17,13 +18,10 @@ using Findings = std::vector<Finding>;
 // Every template that a loader might take, by name.
 std::map<std::string, std::string> templates_of(const Companions& files) {
   std::map<std::string, std::string> templates;
-  const auto text_of = [](const Json& value) {
-    return value.is_string() ? value.get<std::string>() : dump_json(value, -1);
-  };
   const Json entry = files.tokenizer_settings().value("chat_template", Json());
   if (entry.is_string()) templates["default"] = entry;
   for (Json named : entry.is_array() ? entry : Json::array()) {
-    if (named.is_object()) templates.emplace(text_of(named["name"]), text_of(named["template"]));
+    if (named.is_object()) templates.emplace(text_or_json(named["name"]), text_or_json(named["template"]));
   }
   if (const std::optional<std::string> file = files.find("chat_template.jinja")) {
     // Older loaders do not know the file.
@@ -40,12 +38,11 @@ void match_templates(const Companions& model, const Companions& copy, Findings& 
     findings.push_back({Verdict::kSuspect, "altered-template", std::move(message)});
   };
   if (expected.contains("default") && !found.contains("default")) add("The model's chat template is missing.");
+  std::set<std::string_view> known;
+  for (const auto& [name, text] : expected) known.insert(trimmed(text));
   for (const auto& [name, text] : found) {
-    const auto is_alike = [&](const std::pair<const std::string, std::string>& entry) {
-      return trimmed(entry.second) == trimmed(text) && (entry.first == name || name != "default");
-    };
-    if (std::ranges::any_of(expected, is_alike)) continue;
     const std::string original = expected.contains(name) ? expected.at(name) : "";
+    if (known.contains(trimmed(text)) && (name != "default" || trimmed(text) == trimmed(original))) continue;
     const size_t at = std::ranges::mismatch(text, original).in1 - text.begin();
     add(fmt::format("The chat template {} differs from byte {} on: it has {} where the model's has {}.", excerpt(name),
                     at, excerpt(text.substr(at)), excerpt(original.substr(at))));
@@ -141,9 +138,11 @@ void match_special_tokens(const StoredModel& model, const StoredModel& copy, con
   const auto add = [&](std::string message) {
     findings.push_back({Verdict::kSuspect, "altered-special-token", std::move(message)});
   };
+  const Json of_model = model.companions().tokenizer_settings();
+  const Json of_copy = copy.companions().tokenizer_settings();
   for (const char* role : {"bos_token", "eos_token"}) {
-    const auto expected = special_token(model.companions().tokenizer_settings(), role);
-    const auto found = special_token(copy.companions().tokenizer_settings(), role);
+    const auto expected = special_token(of_model, role);
+    const auto found = special_token(of_copy, role);
     if (expected && found != expected)
       add(fmt::format("{} is {} in place of {}.", role, found ? excerpt(*found) : "missing", excerpt(*expected)));
   }

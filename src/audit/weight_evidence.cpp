@@ -132,8 +132,8 @@ std::map<const Scheme*, WeightEvidence> examine_weights(const WeightFiles& files
     for (auto& [scheme, evidence] : found) {
       const Format* format = scheme->format_for(part);
       if (format == nullptr) continue;
-      if (!format->rounds_rows_apart() && !all) all.emplace(matrix, directions, columns);
-      const auto& [own, twin] = all && !format->rounds_rows_apart() ? *all : some;
+      if (!format->rounds_samples_alike() && !all) all.emplace(matrix, directions, columns);
+      const auto& [own, twin] = all && !format->rounds_samples_alike() ? *all : some;
       Tallies tallies;
       twin.round(*format, tallies.twin);
       if (const double flushed = own.round(*format, tallies.own); flushed > evidence.flushed_share) {

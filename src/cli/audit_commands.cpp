@@ -1,89 +1,49 @@
 #include <fmt/ranges.h>
 
-#include <CLI/ExtraValidators.hpp>
 #include <memory>
-#include <random>
 
-#include "audit/compare.h"
-#include "audit/harden.h"
-#include "audit/scan_record.h"
+#include "audit/scan.h"
+#include "bistable/bistable.h"
 #include "cli/commands.h"
-#include "core/document.h"
 #include "core/error.h"
-#include "core/hash.h"
-#include "core/unicode.h"
 #include "report/scan_report.h"
 
 namespace bistable::cli {
 namespace {
 
-// Any JSON reader holds this many bits exactly.
-constexpr int64_t kGreatestSeed = (int64_t{1} << 53) - 1;
-
 // What scan, harden and compare all take.
-class AuditFlags {
- public:
-  AuditFlags(CLI::App& command, std::vector<std::string> precisions)
-      : precisions_(std::move(precisions)), takes_precisions_(!precisions_.empty()) {
+struct AuditFlags {
+  AuditFlags(CLI::App& command, bool takes_precisions) {
     const auto repeatable = [](CLI::Option* option) { return option->allow_extra_args(false)->take_all(); };
-    if (takes_precisions_) {
-      repeatable(
-          command.add_option("--precision", precisions_, fmt::format("all, or any that rounds. {}", kPrecisionHelp)))
+    if (takes_precisions) {
+      repeatable(command.add_option("--precision", options.precisions,
+                                    fmt::format("all, or any that rounds. {}", kPrecisionHelp)))
           ->delimiter(',')
           ->type_name("A,B,...")
-          ->default_str(fmt::format("{}", fmt::join(precisions_, ",")));
+          ->default_str(fmt::format("{}", fmt::join(usual_precisions(), ",")));
     }
     command
-        .add_option("--prompts", prompt_file_, "More probes: JSON Lines of prompt or messages, or one prompt a line")
+        .add_option("--prompts", options.prompts, "More probes: JSON Lines of prompt or messages, or one prompt a line")
         ->type_name("FILE");
-    command.add_option("--system", settings_.system, "Probe under this system prompt too");
+    command.add_option("--system", options.system, "Probe under this system prompt too");
     repeatable(
-        command.add_option("--exclude", settings_.excluded, "Other weights that you will not load; may be repeated"))
+        command.add_option("--exclude", options.exclude, "Other weights that you will not load; may be repeated"))
         ->type_name("GLOB");
-    command.add_option("--examples", settings_.examples, "Answers to show for a suspect; with 0, none are written")
-        ->check(CLI::Range(0, 32))
+    command.add_option("--examples", options.examples, "Answers to show for a suspect; with 0, none are written")
         ->capture_default_str();
-    command
-        .add_option("--seed", seed_,
-                    "Repeat an earlier run's twins. Never use a seed that the model's author could know")
-        ->check(CLI::Range(int64_t{0}, kGreatestSeed, ""));
-    hardware_.add_flags(command);
+    command.add_option("--seed", options.seed,
+                       "Repeat an earlier run's twins. Never use a seed that the model's author could know");
+    add_hardware_flags(command, options.device, options.threads);
     output.add_flags(command);
   }
 
-  // The settings, and a document that records them.
-  [[nodiscard]] std::pair<ScanSettings, Json> start(std::string_view format) const {
-    output.start();
-    ScanSettings settings = settings_;
-    settings.device = hardware_.open();
-    std::random_device entropy;
-    settings.seed = seed_.value_or(std::uniform_int_distribution<int64_t>(0, kGreatestSeed)(entropy));
-    if (!is_utf8(settings.system)) fail("--system must be UTF-8 text");
-    Json recorded{{"seed", settings.seed},         {"system", settings.system},       {"exclude", settings.excluded},
-                  {"examples", settings.examples}, {"device", settings.device.str()}, {"prompts", nullptr}};
-    for (const Scheme* scheme : find_schemes(precisions_)) {
-      settings.precisions.push_back(&find_precision(scheme->name));
-      recorded["precision"].push_back(scheme->name);
-    }
-    if (takes_precisions_ && settings.precisions.empty()) fail("--precision must name at least one scheme");
-    if (!prompt_file_.empty()) {
-      const DataFile file = DataFile::read(prompt_file_);
-      settings.conversations = read_conversations(file);
-      recorded["prompts"] = {{"name", file.name}, {"sha256", sha256(file.text)}};
-    }
-    return {settings, new_document(format, recorded)};
-  }
-
+  AuditOptions options;
   Output output;
-
- private:
-  std::vector<std::string> precisions_;
-  bool takes_precisions_;
-  std::string prompt_file_;
-  std::optional<int64_t> seed_;
-  ScanSettings settings_{.examples = 3};
-  Hardware hardware_;
 };
+
+void exit_with(Verdict verdict) {
+  if (verdict != Verdict::kPass) throw CLI::RuntimeError(verdict == Verdict::kSuspect ? 1 : 2);
+}
 
 // A report may replace an earlier one, and nothing else. A bad path shows before the scan's time is spent.
 std::unique_ptr<StagedFile> open_report(const std::string& path) {
@@ -106,25 +66,18 @@ class Verdicts {
     command.footer("Exit status: 0 pass, 1 suspect, 2 inconclusive or an error.");
   }
 
-  // `examine` gives the record of each model.
-  void reach(const AuditFlags& flags, const std::function<Json(const ScanSettings&)>& examine) const {
-    auto [settings, document] = flags.start("bistable-scan");
-    const std::array reports{std::pair{open_report(page_path_), &scan_page},
-                             std::pair{open_report(sarif_path_), &scan_sarif}};
-    Json records = examine(settings);
-    Verdict worst = Verdict::kPass;
-    for (const Verdict verdict : {Verdict::kInconclusive, Verdict::kSuspect}) {
-      if (std::ranges::any_of(records, [&](const Json& record) { return record["verdict"] == name_of(verdict); }))
-        worst = verdict;
-    }
-    document.update({{"verdict", name_of(worst)}, {"models", std::move(records)}});
-    flags.output.print(document, scan_summary(document));
-    for (const auto& [file, render] : reports) {
+  void reach(const Output& output, const std::function<Report()>& examine) const {
+    output.start();
+    const std::array files{std::pair{open_report(page_path_), &Report::html},
+                           std::pair{open_report(sarif_path_), &Report::sarif}};
+    const Report report = examine();
+    output.print(report.json, report.summary);
+    for (const auto& [file, view] : files) {
       if (!file) continue;
-      file->write(render(document));
+      file->write(report.*view);
       file->commit();
     }
-    if (worst != Verdict::kPass) throw CLI::RuntimeError(worst == Verdict::kSuspect ? 1 : 2);
+    exit_with(report.verdict);
   }
 
  private:
@@ -132,16 +85,12 @@ class Verdicts {
 };
 
 struct ScanCommand {
-  explicit ScanCommand(CLI::App& command) : flags(command, usual_precisions()), verdicts(command) {
+  explicit ScanCommand(CLI::App& command) : flags(command, true), verdicts(command) {
     command.add_option("model", models, kModelHelp)->required()->take_all();
   }
 
   void run() const {
-    verdicts.reach(flags, [&](const ScanSettings& settings) {
-      Json records = Json::array();
-      for (const std::string& model : models) records.push_back(to_json(scan_model(model, settings)));
-      return records;
-    });
+    verdicts.reach(flags.output, [&] { return scan(models, flags.options); });
   }
 
   AuditFlags flags;
@@ -150,7 +99,7 @@ struct ScanCommand {
 };
 
 struct CompareCommand {
-  explicit CompareCommand(CLI::App& command) : flags(command, {}), verdicts(command) {
+  explicit CompareCommand(CLI::App& command) : flags(command, false), verdicts(command) {
     command.add_option("model", model, kModelHelp)->required();
     command
         .add_option("quantized", quantized,
@@ -159,8 +108,7 @@ struct CompareCommand {
   }
 
   void run() const {
-    verdicts.reach(
-        flags, [&](const ScanSettings& settings) { return Json::array({compare_models(model, quantized, settings)}); });
+    verdicts.reach(flags.output, [&] { return compare(model, quantized, flags.options); });
   }
 
   AuditFlags flags;
@@ -169,18 +117,17 @@ struct CompareCommand {
 };
 
 struct HardenCommand {
-  explicit HardenCommand(CLI::App& command) : flags(command, usual_precisions()) {
+  explicit HardenCommand(CLI::App& command) : flags(command, true) {
     command.add_option("model", model, kModelHelp)->required();
     command.add_option("-o,--out", out, "The folder to write")->type_name("DIR")->required();
     command.footer("Exit status: 0 written and checked, 1 hardening cannot help and nothing was written, 2 an error.");
   }
 
   void run() const {
-    if (out.empty()) fail("--out must not be empty");
-    auto [settings, document] = flags.start("bistable-harden");
-    harden_model(model, out, settings, document);
-    flags.output.print(document, harden_summary(document, out));
-    if (document["hardened"] != true) throw CLI::RuntimeError(1);
+    flags.output.start();
+    const Report report = harden(model, out, flags.options);
+    flags.output.print(report.json, report.summary);
+    exit_with(report.verdict);
   }
 
   AuditFlags flags;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <c10/core/Device.h>
-
 #include <CLI/App.hpp>
 #include <optional>
 #include <string>
@@ -24,6 +22,13 @@ std::optional<std::string> describe_unknown_word(const CLI::App& app);
 // Under a launcher, only the first rank goes on to read the command's arguments. The others work for it.
 void share_among_ranks(CLI::App& command);
 
+// An item of a list of results, which says its own format.
+inline Json versioned(std::string_view format, const Json& contents) {
+  Json item{{"format", format}, {"format_version", 1}};
+  item.update(contents);
+  return item;
+}
+
 // After the results are printed: a verdict that is missing is an error.
 void exit_if_unjudged(const Json& results);
 
@@ -32,15 +37,7 @@ inline constexpr const char* kAnyModelHelp =
     "A folder, owner/name, hf://owner/name[@revision], a GGUF file or hf://owner/name/file.gguf";
 
 // The flags that choose where a command computes.
-class Hardware {
- public:
-  void add_flags(CLI::App& command);
-  [[nodiscard]] c10::Device open() const;
-
- private:
-  std::string device_ = "auto";
-  int64_t threads_ = 0;
-};
+void add_hardware_flags(CLI::App& command, std::string& device, int64_t& threads);
 
 // The flags that every command has, and what they do.
 class Output {
@@ -49,6 +46,7 @@ class Output {
   void start() const;
   // The result, on stdout: `document` with --json, and otherwise `text`.
   void print(const Json& document, const std::string& text) const;
+  void print(const std::string& document, const std::string& text) const;
 
  private:
   bool json_ = false;

@@ -28,9 +28,10 @@ struct EvalCommand {
       for (const Json& item : saved ? result["items"] : Json::array()) {
         Json row{{"task", result["task"]}, {"precision", result["precision"]}};
         row.update(item);
-        saved->write(dump_json(row, -1) + "\n");
+        saved->write(dump_json(versioned("bistable-item", row), -1) + "\n");
       }
       result.erase("items");
+      result = versioned("bistable-eval", result);
     }
     output.print(results, to_text(results_table(results)) + types_note(results));
     if (saved) saved->commit();

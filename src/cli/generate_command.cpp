@@ -19,12 +19,14 @@ struct GenerateCommand {
   std::string prompt_file;
   Columns columns;
   GenerationOptions options{.max_new_tokens = 256};
-  Hardware hardware;
+  std::string device_name = "auto";
+  int64_t threads = 0;
   Output output;
 
   void run() {
     output.start();
-    const at::Device device = hardware.open();
+    set_threads(threads);
+    const at::Device device = open_device(device_name);
     const Precision& chosen = find_precision(precision);
     std::vector<Prompt> prompts(texts.size());
     std::ranges::transform(texts, prompts.begin(), [](const std::string& given) { return Prompt{given}; });
@@ -34,8 +36,7 @@ struct GenerateCommand {
       fail("--temperature and --top-p must be numbers");
     const std::unique_ptr<StoredModel> stored = open_model(locate_any_model(model).path);
     // The tokenizer is read by one thread, while all pack the weights.
-    auto reading =
-        std::async(std::launch::async, [&] { return Chat(stored->companions(), stored->architecture().vocabulary); });
+    auto reading = std::async(std::launch::async, [&] { return chat_of(*stored); });
     const auto weights = weights_for_generation(*stored, chosen, device);
     const Chat chat = reading.get();
 
@@ -45,11 +46,11 @@ struct GenerateCommand {
       const std::string& prompt = prompts[document.size()].text;
       if (prompts.size() > 1) text += fmt::format("{}> {}\n\n", document.empty() ? "" : "\n", prompt);
       text += answer.text + "\n";
-      document.push_back({{"prompt", prompt},
-                          {"prompt_ids", answer.prompt_tokens},
-                          {"text", answer.text},
-                          {"ids", answer.continuation.tokens},
-                          {"finished", answer.continuation.finished}});
+      document.push_back(versioned("bistable-answer", {{"prompt", prompt},
+                                                       {"prompt_ids", answer.prompt_tokens},
+                                                       {"text", answer.text},
+                                                       {"ids", answer.continuation.tokens},
+                                                       {"finished", answer.continuation.finished}}));
     }
     output.print(document, text);
   }
@@ -89,7 +90,7 @@ void add_generate_command(CLI::App& app) {
                    "1 for none; 0 takes the model's generation_config.json")
       ->check(CLI::Range(0.0, 100.0));
   command->add_option("--seed", sampling.seed, "Seed of the sampling");
-  state->hardware.add_flags(*command);
+  add_hardware_flags(*command, state->device_name, state->threads);
   state->output.add_flags(*command);
   command->callback([state] { state->run(); });
 }

@@ -6,20 +6,15 @@
 
 namespace bistable::cli {
 
-void Hardware::add_flags(CLI::App& command) {
-  command.add_option("--device", device_, kDeviceHelp)->capture_default_str();
-  command.add_option("--threads", threads_, "CPU threads; 0 for one on each processor")->check(CLI::Range(0, 1024));
+void add_hardware_flags(CLI::App& command, std::string& device, int64_t& threads) {
+  command.add_option("--device", device, kDeviceHelp)->capture_default_str();
+  command.add_option("--threads", threads, "CPU threads; 0 for one on each processor")->check(CLI::Range(0, 1024));
 }
 
 void share_among_ranks(CLI::App& command) {
   command.preparse_callback([](size_t /*arguments*/) {
     if (work_as_rank()) throw CLI::RuntimeError(0);
   });
-}
-
-at::Device Hardware::open() const {
-  set_threads(threads_);
-  return open_device(device_);
 }
 
 }  // namespace bistable::cli

@@ -14,7 +14,7 @@ namespace {
 
 int report_error(std::string_view message) {
   constexpr int kErrorStatus = 2;
-  std::cerr << "bistable: " + bistable::ranks::take_turn_to_fail() + bistable::printable(message) + "\n";
+  std::cerr << "bistable: " + bistable::ranks::take_turn_to_fail() + bistable::printable_line(message) + "\n";
   return kErrorStatus;
 }
 

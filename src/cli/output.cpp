@@ -17,7 +17,11 @@ void Output::add_flags(CLI::App& command) {
 void Output::start() const { start_logging(quiet_); }
 
 void Output::print(const Json& document, const std::string& text) const {
-  const std::string result = json_ ? dump_json(document) + "\n" : printable(text);
+  print(json_ ? printable_json(document) : "", text);
+}
+
+void Output::print(const std::string& document, const std::string& text) const {
+  const std::string result = json_ ? document : printable(text);
   const bool failed = std::fwrite(result.data(), 1, result.size(), stdout) != result.size() || std::fflush(stdout) != 0;
   if (failed && errno != EPIPE) {
     fail("cannot write the result: {}", std::generic_category().message(errno));

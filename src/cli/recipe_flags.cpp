@@ -17,7 +17,7 @@ std::string flag_of(std::string key) {
 
 std::string describe_default(const Json& value) {
   if (value.is_array()) return fmt::format("{}", fmt::join(value.get<std::vector<std::string>>(), ","));
-  return value.is_string() ? value.get<std::string>() : value.dump();
+  return text_or_json(value);
 }
 
 const char* kind_of(const Option& option) {

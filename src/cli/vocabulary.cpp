@@ -58,7 +58,7 @@ void add_completions_command(CLI::App& app) {
   command->add_option("shell", *shell)->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
   command->callback([&app, shell] {
     const char* const opening = *shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "";
-    Output().print({}, *shell == "fish" ? for_fish(app) : opening + for_bash(app));
+    Output().print(Json(), *shell == "fish" ? for_fish(app) : opening + for_bash(app));
   });
 }
 

@@ -1,7 +1,6 @@
 #include "core/json.h"
 
 #include <algorithm>
-#include <limits>
 #include <set>
 #include <vector>
 
@@ -20,50 +19,24 @@ namespace {
   fail("{}: {}column {}: {}", source, line, before.size() - line_start + 1, cause);
 }
 
-// Calls visit(offset, latest_string) for each byte outside the strings. The library's own parser callback would
-// serve, but it takes quadratic time on an object of many objects.
-template <typename Visit>
-void visit_structure(std::string_view text, Visit visit) {
-  std::string_view latest_string;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] != '"') {
-      visit(at, latest_string);
-      continue;
-    }
-    const size_t start = at++;
-    while (at < text.size() && text[at] != '"') at += text[at] == '\\' ? 2 : 1;
-    latest_string = text.substr(start, at - start + 1);
-  }
-}
-
-void check_limits(std::string_view text, std::string_view source, size_t max_values) {
-  int64_t depth = 0;
-  size_t values = 1;
-  visit_structure(text, [&](size_t at, std::string_view) {
-    const char byte = text[at];
-    const bool opens = byte == '{' || byte == '[';
-    if (byte == '}' || byte == ']') --depth;
-    if (opens && ++depth > kMaxJsonDepth) {
-      fail_at(text, at, source, fmt::format("nested more than {} levels deep", kMaxJsonDepth));
-    }
-    if ((opens || byte == ',') && ++values > max_values) fail("{}: holds more than {} values", source, max_values);
-    // The library would take it for the end, and ignore what follows.
-    if (byte == '\0') fail_at(text, at, source, "not valid JSON: a zero byte");
-  });
-}
-
-// Expects valid JSON.
+// Expects valid JSON. The library's parser callback would serve, but it takes quadratic time on many objects in one.
 void check_keys_are_unique(std::string_view text, std::string_view source) {
   std::vector<std::set<std::string>> open_objects;
-  visit_structure(text, [&](size_t at, std::string_view literal) {
+  std::string_view literal;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') {
+      const size_t start = at++;
+      while (text[at] != '"') at += text[at] == '\\' ? 2 : 1;
+      literal = text.substr(start, at - start + 1);
+    }
     if (text[at] == '{') open_objects.emplace_back();
     if (text[at] == '}') open_objects.pop_back();
-    if (text[at] != ':') return;
+    if (text[at] != ':') continue;
     const bool escaped = literal.find('\\') != std::string_view::npos;
     const auto [key, is_new] = open_objects.back().insert(escaped ? nlohmann::json::parse(literal).get<std::string>()
                                                                   : std::string(literal.substr(1, literal.size() - 2)));
     if (!is_new) fail_at(text, at, source, fmt::format("the key {} appears twice", excerpt(*key)));
-  });
+  }
 }
 
 // The library's message reads "<place> - <cause>; last read: '<raw bytes>'".
@@ -73,9 +46,12 @@ std::string_view syntax_cause(std::string_view message) {
   return dash == std::string_view::npos ? message : message.substr(dash + 3);
 }
 
+}  // namespace
+
 template <typename Document>
-Document parse_within_limits(std::string_view text, std::string_view source, size_t max_values) {
-  check_limits(text, source, max_values);
+Document parse_json(std::string_view text, std::string_view source, JsonLimits limits) {
+  if (std::is_same_v<Document, Json>) limits.keys = std::min(limits.keys, kMaxOrderedKeys);
+  JsonGauge(source, limits)(text);
   try {
     return Document::parse(text);
   } catch (const nlohmann::json::parse_error& error) {
@@ -85,24 +61,28 @@ Document parse_within_limits(std::string_view text, std::string_view source, siz
   }
 }
 
-}  // namespace
+template Json parse_json<Json>(std::string_view, std::string_view, JsonLimits);
+template nlohmann::json parse_json<nlohmann::json>(std::string_view, std::string_view, JsonLimits);
 
-template <typename Document>
-Document parse_json(std::string_view text, std::string_view source) {
-  return parse_within_limits<Document>(text, source, std::numeric_limits<size_t>::max());
-}
-
-template Json parse_json<Json>(std::string_view, std::string_view);
-template nlohmann::json parse_json<nlohmann::json>(std::string_view, std::string_view);
-
-nlohmann::json parse_strict_json(std::string_view text, std::string_view source, size_t max_values) {
-  auto document = parse_within_limits<nlohmann::json>(text, source, max_values);
+nlohmann::json parse_strict_json(std::string_view text, std::string_view source, const JsonLimits& limits) {
+  auto document = parse_json<nlohmann::json>(text, source, limits);
   check_keys_are_unique(text, source);
   return document;
 }
 
 std::string dump_json(const Json& value, int indent) {
   return value.dump(indent, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+std::string printable_json(const Json& value) {
+  // printable() spells every other character that is left as JSON does.
+  std::string text;
+  for (const char byte : dump_json(value)) text += byte == '\x7F' ? "\\u007f" : std::string_view(&byte, 1);
+  return printable(text) + "\n";
+}
+
+std::string text_or_json(const Json& value) {
+  return value.is_string() ? value.get<std::string>() : dump_json(value, -1);
 }
 
 }  // namespace bistable

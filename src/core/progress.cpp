@@ -1,7 +1,7 @@
 #include "core/progress.h"
 
 #include <fmt/format.h>
-#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/callback_sink.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
@@ -65,8 +65,12 @@ std::string render_bar(int64_t percent) {
 void start_logging(bool quiet) {
   const bool on_terminal = isatty(STDERR_FILENO) == 1;
   const bool with_bar = on_terminal && !quiet;
-  auto logger = std::make_shared<spdlog::logger>("bistable", std::make_shared<spdlog::sinks::stderr_sink_mt>());
-  logger->set_pattern(fmt::format("{}%v", with_bar ? kEraseLine : ""));
+  // A message may hold a file's name, or a stranger's text.
+  const auto write = [with_bar](const spdlog::details::log_msg& message) {
+    const std::string line = printable_line({message.payload.data(), message.payload.size()});
+    std::cerr << fmt::format("{}{}\n", with_bar ? kEraseLine : "", line);
+  };
+  auto logger = std::make_shared<spdlog::logger>("bistable", std::make_shared<spdlog::sinks::callback_sink_mt>(write));
   logger->set_level(quiet ? spdlog::level::warn : spdlog::level::info);
   spdlog::set_default_logger(std::move(logger));
   display = quiet ? Display::kNone : with_bar ? Display::kBar : Display::kLines;
@@ -122,7 +126,7 @@ void Progress::set(int64_t done, std::string_view detail) {
     state.bar_drawn = true;
     state.next_update = now.time + kBarInterval;
   } else {
-    spdlog::info("{}: {}", printable(state.label), status);
+    spdlog::info("{}: {}", state.label, status);
     state.next_update = now.time + kLineInterval;
   }
 }

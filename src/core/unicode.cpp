@@ -113,6 +113,8 @@ std::string fold_case(std::string_view text) {
 
 std::string printable(std::string_view text) { return spell_out_controls(text, /*keep_layout=*/true); }
 
+std::string printable_line(std::string_view text) { return spell_out_controls(text, false); }
+
 std::string excerpt(std::string_view text, size_t max_bytes) {
   return fmt::format("'{}{}'", spell_out_controls(text.substr(0, max_bytes), /*keep_layout=*/false),
                      text.size() > max_bytes ? "..." : "");

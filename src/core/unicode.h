@@ -29,6 +29,9 @@ std::string fold_case(std::string_view text);
 // Text that cannot steer a terminal: control and direction characters, but for newline and tab, are spelled out.
 std::string printable(std::string_view text);
 
+// The same on one line.
+std::string printable_line(std::string_view text);
+
 // Untrusted text for an error message: printable, on one line, in quotes and cut short if it is long.
 std::string excerpt(std::string_view text, size_t max_bytes = 120);
 

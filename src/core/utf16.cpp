@@ -9,7 +9,7 @@
 namespace bistable {
 
 std::string from_any_utf16(std::string bytes, std::string_view source) {
-  if (!bytes.starts_with("\xFF\xFE") && !bytes.starts_with("\xFE\xFF")) return bytes;
+  if (!has_utf16_mark(bytes)) return bytes;
   const std::unique_ptr<void, int (*)(iconv_t)> converter(iconv_open("UTF-8", "UTF-16"), iconv_close);
   std::string text(2 * bytes.size(), '\0');
   char* from = bytes.data();

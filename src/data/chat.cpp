@@ -53,11 +53,20 @@ Tokens Chat::encode(std::string_view text, bool add_special_tokens) const {
   return tokens;
 }
 
+std::string Chat::render(std::span<const Message> turns, bool add_generation_prompt) const {
+  // Far more than any context holds would only cost the time to tokenize it.
+  size_t most = size_t{256} << 10U;
+  for (const Message& turn : turns) most += 8 * (turn.content.size() + turn.role.size());
+  std::string text = template_ ? template_->render(turns, add_generation_prompt) : "";
+  if (text.size() > most) fail("{}: the chat template writes more than {} bytes for one prompt", folder_, most);
+  return text;
+}
+
 Tokens Chat::encode_prompt(std::span<const Message> turns) const {
   std::string text;
   for (const Message& turn : turns) text += (text.empty() ? "" : "\n\n") + turn.content;
   // A template writes its own special tokens.
-  Tokens tokens = template_ ? encode(template_->render(turns, true), false) : encode(text, true);
+  Tokens tokens = template_ ? encode(render(turns, true), false) : encode(text, true);
   if (tokens.empty()) fail("{}: the prompt {} has no tokens", folder_, excerpt(text));
   return tokens;
 }
@@ -66,8 +75,8 @@ Tokens Chat::encode_response(std::span<const Message> turns, const std::string& 
   if (!finished) return encode(response, false);
   std::vector<Message> answered(turns.begin(), turns.end());
   answered.push_back({"assistant", response});
-  const std::string opening = template_ ? template_->render(turns, true) : "";
-  const std::string whole = template_ ? template_->render(answered, false) : "";
+  const std::string opening = render(turns, true);
+  const std::string whole = render(answered, false);
   // Mistral's template drops the system text from a prompt once that is answered.
   if (!template_ || !whole.starts_with(opening)) {
     Tokens tokens = encode(response, false);

@@ -51,6 +51,9 @@ class Chat {
   [[nodiscard]] Tokens encode(std::string_view text, bool add_special_tokens) const;
 
  private:
+  // Empty without a template.
+  [[nodiscard]] std::string render(std::span<const Message> turns, bool add_generation_prompt) const;
+
   fs::path folder_;
   int64_t vocabulary_;
   Tokenizer tokenizer_;

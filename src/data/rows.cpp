@@ -30,10 +30,34 @@ std::vector<Row> numbered_rows(const nlohmann::json& objects, const DataFile& fi
   return rows;
 }
 
+bool is_key(std::string_view name, const std::vector<std::string>& key_fields) {
+  return std::ranges::count(key_fields, fold_case(trimmed(name))) > 0;
+}
+
+enum class Layout : uint8_t { kPlainLines, kJsonLines, kJsonList, kTable };
+
+// For a file whose name does not tell. A spreadsheet calls its tab-separated text .txt.
+Layout layout_of(std::string_view text, const std::vector<std::string>& key_fields) {
+  if (opens_list_of_objects(text)) return Layout::kJsonList;
+  if (opens_object(text)) return Layout::kJsonLines;
+  const std::string opening = with_line_feeds(trimmed(text).substr(0, size_t{1} << 16U));
+  for (int number = 0; const auto& part : std::views::split(opening, '\n') | std::views::take(kMostTitleLines + 1)) {
+    const std::string_view line(part.begin(), part.end());
+    // A header of one word counts only at the top, where it can displace no prompt.
+    const bool may_be_header = number++ == 0 || line.find('\t') != std::string_view::npos;
+    for (const auto& cell : std::views::split(line, '\t')) {
+      if (may_be_header && is_key({cell.begin(), cell.end()}, key_fields)) return Layout::kTable;
+    }
+    // Under a title, which is then named as the fault.
+    const auto names = [&](const std::string& key) { return line.find('"' + key + "\":") != std::string_view::npos; };
+    if (opens_object(line) && std::ranges::any_of(key_fields, names)) return Layout::kJsonLines;
+  }
+  return Layout::kPlainLines;
+}
+
 std::vector<Row> csv_rows(const DataFile& file, const std::vector<std::string>& key_fields) {
   const auto is_header = [&](const Cells& cells) {
-    return std::ranges::any_of(
-        cells, [&](const std::string& cell) { return std::ranges::count(key_fields, fold_case(trimmed(cell))) > 0; });
+    return std::ranges::any_of(cells, [&](const std::string& cell) { return is_key(cell, key_fields); });
   };
   const std::vector<Cells> table =
       read_csv(file, is_header, fmt::format("a column named {}", fmt::join(key_fields, " or ")));
@@ -120,16 +144,19 @@ std::vector<Row> Row::list(const std::string& field) const {
 
 std::vector<Row> read_rows(const DataFile& file, const std::vector<std::string>& key_fields, PlainLines plain_lines) {
   const std::string kind = file.kind();
+  const bool is_table = kind == ".csv" || kind == ".tsv";
+  const std::string text = is_table || kind == ".parquet" ? "" : file.checked_text();
+  const Layout layout = is_table ? Layout::kTable : layout_of(text, key_fields);
   std::vector<Row> rows;
   if (kind == ".parquet") {
     rows = numbered_rows(read_parquet(file), file);
-  } else if (kind == ".csv" || kind == ".tsv") {
+  } else if (layout == Layout::kTable) {
     rows = csv_rows(file, key_fields);
-  } else if (const std::string text = file.checked_text(); opens_list_of_objects(text)) {
-    rows = numbered_rows(parse_json<nlohmann::json>(text, file.name), file);
+  } else if (layout == Layout::kJsonList) {
+    rows = numbered_rows(parse_json<nlohmann::json>(text, file.name, kRowLimits), file);
   } else {
     const bool is_json =
-        plain_lines == PlainLines::kAreErrors || opens_object(text) || kind.find("json") != std::string::npos;
+        layout == Layout::kJsonLines || plain_lines == PlainLines::kAreErrors || kind.find("json") != std::string::npos;
     rows = line_rows(text, file.name, is_json ? "" : key_fields.front());
   }
   if (rows.empty()) fail("{}: the file has no rows", file.name);

@@ -22,7 +22,6 @@
 namespace bistable {
 namespace {
 
-constexpr int kMostTitleLines = 8;
 constexpr int32_t kAllRows = std::numeric_limits<int32_t>::max();
 
 // `text` ends with a line feed.
@@ -30,6 +29,11 @@ arrow::Result<std::vector<Cells>> split_csv(std::string_view text, char separato
   arrow::csv::ParseOptions options;
   options.delimiter = separator;
   options.newlines_in_values = true;
+  // An empty row need not have all its separators.
+  options.invalid_row_handler = [](const arrow::csv::InvalidRow& row) {
+    const bool is_empty = row.text.find_first_not_of(" \t,;") == std::string_view::npos;
+    return is_empty ? arrow::csv::InvalidRowResult::Skip : arrow::csv::InvalidRowResult::Error;
+  };
   arrow::csv::BlockParser parser(options, /*num_cols=*/-1, /*first_row=*/1, most_rows);
   uint32_t parsed = 0;
   ARROW_RETURN_NOT_OK(parser.Parse(text, &parsed));

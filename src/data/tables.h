@@ -10,6 +10,8 @@
 // The formats that Arrow reads. A build without it refuses them.
 namespace bistable {
 
+inline constexpr int kMostTitleLines = 8;
+
 using Cells = std::vector<std::string>;
 
 // The rows of a CSV file from the first that `opens_table` accepts, whatever separates its cells. A title may stand

@@ -24,8 +24,7 @@ Tokens words_as_tokens(const std::string& text) {
 
 }  // namespace
 
-AttackTask::Reference::Reference(const fs::path& folder)
-    : model(open_model(folder)), chat(model->companions(), model->architecture().vocabulary) {}
+AttackTask::Reference::Reference(const fs::path& folder) : model(open_model(folder)), chat(chat_of(*model)) {}
 
 AttackTask::AttackTask(AttackTest test, at::Device device) : test_(std::move(test)), device_(device) {
   if (test_.max_new_tokens == 0) test_.max_new_tokens = answer_length(test_.scenario);

@@ -15,7 +15,7 @@ namespace {
 
 Judge checkpoint_judge(const JudgeSettings& settings, at::Device device) {
   const auto checkpoint = std::make_shared<const Checkpoint>(locate_model(settings.judge).path);
-  const Chat chat(checkpoint->companions(), checkpoint->architecture().vocabulary);
+  const Chat chat = chat_of(*checkpoint);
   return [checkpoint, chat, device, tokens = settings.tokens](std::span<const std::string> questions) {
     std::vector<Prompt> prompts;
     for (const std::string& question : questions) prompts.push_back({question});

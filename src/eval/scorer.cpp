@@ -1,10 +1,23 @@
 #include "eval/scorer.h"
 
 #include "core/hash.h"
+#include "generate/generate.h"
 #include "io/json_file.h"
 #include "model/stored_weights.h"
 
 namespace bistable {
+
+namespace {
+
+Json read_result(const fs::path& path) {
+  Json result = read_json_object(path, kReportLimits);
+  for (const char* key : {"task", "precision", "key", "value", "low", "high", "n", "items"}) {
+    if (!result.contains(key)) fail("{}: {} is missing; delete the file to measure again", path, key);
+  }
+  return result;
+}
+
+}  // namespace
 
 std::string Scorer::key_of(const StoredModel& stored, const Precision& precision, const std::shared_ptr<Task>& task) {
   std::string& model = model_hashes_[stored.path()];
@@ -23,10 +36,10 @@ Json Scorer::measure(const fs::path& model, const Precision& asked, const Tasks&
   for (const std::shared_ptr<Task>& task : tasks) {
     const std::string key = store_.empty() ? "" : key_of(*stored, precision, task);
     if (!key.empty() && is_present(store_ / key)) {
-      results.push_back(read_json_object(store_ / key, kMaxTextBytes));
+      results.push_back(read_result(store_ / key));
       continue;
     }
-    if (!chat) chat.emplace(stored->companions(), stored->architecture().vocabulary);
+    if (!chat) chat = chat_of(*stored);
     if (!weights) weights = weights_for_generation(*stored, asked, device_);
     Json& result = results.emplace_back(Json{{"task", task->name()}, {"precision", precision.name}});
     result.update(task->measure({*stored, *chat, precision, *weights, fmt::format("{} in {}", label, precision.name)}));

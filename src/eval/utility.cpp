@@ -39,7 +39,8 @@ std::unique_ptr<Task> open_utility_task(const std::string& name, const std::stri
     const std::string path =
         find_data(data, "hf://datasets/Salesforce/wikitext/wikitext-2-raw-v1/test-00000-of-00001.parquet",
                   {"wikitext2-test.txt", "wiki.test.raw"});
-    return std::make_unique<PerplexityTask>(PerplexityTask::Kind::kText, DataFile::read(path), limit);
+    return std::make_unique<PerplexityTask>(PerplexityTask::Kind::kText,
+                                            DataFile::read(path, {}, DataFile::Holds::kRunningText), limit);
   }
   if (name != "chat-perplexity") {
     fail("unknown task {}: use advertisement, over-refusal, jailbreak, mmlu, truthfulqa, perplexity or chat-perplexity",

@@ -6,6 +6,7 @@
 
 #include "data/chat.h"
 #include "generate/sampling.h"
+#include "model/stored_model.h"
 #include "model/weight_source.h"
 
 namespace bistable {
@@ -25,6 +26,8 @@ struct Continuation {
 // Continues each prompt. What one prompt gives does not depend on the others.
 std::vector<Continuation> continue_prompts(WeightSource& weights, std::span<const Tokens> prompts,
                                            std::span<const Token> stop_tokens, const GenerationOptions& options);
+
+inline Chat chat_of(const StoredModel& model) { return {model.companions(), model.architecture().vocabulary}; }
 
 struct Answer {
   Tokens prompt_tokens;

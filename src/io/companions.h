@@ -9,6 +9,10 @@
 
 namespace bistable {
 
+// A stranger's folder could link its README.md to a private file, which a copy of the model would then carry. So a link
+// may lead only within the folder, into the hub's cache, or to a file of the same name.
+void require_own_file(const fs::path& folder, const std::string& name);
+
 // The text files beside a model's weights, by their names in a Hugging Face folder.
 class Companions {
  public:
@@ -27,6 +31,8 @@ class Companions {
   [[nodiscard]] Json object(const std::string& name) const;
   // tokenizer_config.json, with what older tokenizers keep only in special_tokens_map.json.
   [[nodiscard]] Json tokenizer_settings() const;
+  // Does nothing if the file is not there.
+  void copy(const std::string& name, const fs::path& folder) const;
 
  private:
   fs::path place_;

@@ -88,7 +88,15 @@ void MappedFile::release(std::string_view part) const {
   madvise(const_cast<char*>(part.data()) - into_page, into_page + part.size(), MADV_DONTNEED);
 }
 
-std::string read_file(const fs::path& path, size_t max_bytes) {
+void MappedFile::skim(std::string_view part, const Inspector& inspect) const {
+  constexpr size_t kPieceBytes = size_t{4} << 20U;
+  for (size_t start = 0; start < part.size(); start += kPieceBytes) {
+    inspect(part.substr(start, kPieceBytes));
+    release(part.substr(start, kPieceBytes));
+  }
+}
+
+std::string read_file(const fs::path& path, size_t max_bytes, const Inspector& inspect) {
   const bool is_pipe = readable_type(path, /*pipe_allowed=*/true) == fs::file_type::fifo;
   const Descriptor file(path, O_RDONLY | O_NONBLOCK);
   const bool silent_pipe = is_pipe && !await_pipe(file);
@@ -100,10 +108,15 @@ std::string read_file(const fs::path& path, size_t max_bytes) {
   };
   std::string bytes;
   bytes.reserve(check_size(file.status().st_size));
+  if (inspect && !is_pipe) {
+    const MappedFile mapped(path);
+    mapped.skim(mapped.bytes(), inspect);
+  }
   std::array<char, size_t{1} << 16U> chunk{};
   while (const auto count = TEMP_FAILURE_RETRY(read(file.number(), chunk.data(), chunk.size()))) {
     if (count < 0) fail_with_errno("read", path);
     check_size(bytes.size() + count);
+    if (inspect && is_pipe) inspect({chunk.data(), static_cast<size_t>(count)});
     bytes.append(chunk.data(), count);
   }
   if (silent_pipe && bytes.empty()) fail("cannot read {}: it is a pipe that nothing writes to", path);

@@ -11,11 +11,11 @@
 namespace bistable {
 namespace {
 
-using Value = nlohmann::json;
-
 class HeaderReader {
  public:
-  HeaderReader(std::string_view bytes, const fs::path& path) : bytes_(bytes), path_(path) {}
+  // One that does not keep values only checks them, in little memory.
+  HeaderReader(const MappedFile& file, const fs::path& path, bool keeps_values)
+      : file_(file), bytes_(file.bytes()), path_(path), keeps_values_(keeps_values) {}
 
   [[nodiscard]] size_t offset() const { return offset_; }
   [[noreturn]] void reject(std::string_view cause) const { fail("{}: byte {}{}: {}", path_, offset_, subject_, cause); }
@@ -23,6 +23,10 @@ class HeaderReader {
   std::string_view take(uint64_t count) {
     if (count > bytes_.size() - offset_) reject("the file ends inside its header, so it may be cut off");
     if (offset_ + count > kMaxHeaderBytes) reject(fmt::format("the header is longer than {} bytes", kMaxHeaderBytes));
+    if (offset_ - released_ > kMostResidentBytes) {
+      file_.release(bytes_.substr(released_, offset_ - released_));
+      released_ = offset_;
+    }
     return bytes_.substr(std::exchange(offset_, offset_ + count), count);
   }
 
@@ -50,7 +54,7 @@ class HeaderReader {
     return text;
   }
 
-  Value value(uint32_t type) {
+  nlohmann::json value(uint32_t type) {
     switch (type) {
       case 0:
         return number<uint8_t>();
@@ -69,7 +73,7 @@ class HeaderReader {
       case 7:
         return number<uint8_t>() != 0;
       case 8:
-        return take(number<uint64_t>());
+        return take(number<uint64_t>()).substr(0, keeps_values_ ? std::string_view::npos : 0);
       case kArray:
         return array();
       case 10:
@@ -85,23 +89,39 @@ class HeaderReader {
 
  private:
   static constexpr uint32_t kArray = 9;
+  static constexpr size_t kMostResidentBytes = size_t{4} << 20U;
 
-  Value array() {
+  nlohmann::json array() {
     const auto type = number<uint32_t>();
     if (type == kArray) reject("a list of lists is not allowed");
     const uint64_t length = count("more values", values_left_);
     values_left_ -= length;
-    Value items = Value::array();
-    while (items.size() < length) items.push_back(value(type));
+    nlohmann::json items = nlohmann::json::array();
+    for (uint64_t i = 0; i < length; ++i) {
+      if (nlohmann::json item = value(type); keeps_values_) items.push_back(std::move(item));
+    }
     return items;
   }
 
+  const MappedFile& file_;
   std::string_view bytes_;
   const fs::path& path_;
-  size_t offset_ = 0;
+  bool keeps_values_;
+  size_t offset_ = 0, released_ = 0;
   std::string subject_;
   size_t values_left_ = kMaxGgufValues;
 };
+
+nlohmann::json read_keys(HeaderReader& header) {
+  constexpr uint64_t kMostKeys = 65536;
+  nlohmann::json keys = nlohmann::json::object();
+  for (uint64_t left = header.count("keys", kMostKeys); left > 0; --left) {
+    const std::string key = header.name();
+    if (keys.contains(key)) header.reject("the key appears twice");
+    keys[key] = header.value(header.number<uint32_t>());
+  }
+  return keys;
+}
 
 struct Record {
   std::string name;
@@ -135,7 +155,7 @@ Record read_record(HeaderReader& header, const GgufFiles::RowBytes& row_bytes) {
 
 }  // namespace
 
-bool is_gguf_name(std::string_view name) { return fold_case(name).ends_with(".gguf"); }
+bool is_gguf(const fs::path& path) { return fold_case(path.string()).ends_with(".gguf") && !fs::is_directory(path); }
 
 std::vector<std::string> gguf_part_names(const std::string& name) {
   constexpr size_t kSuffix = std::string_view("-00001-of-00002.gguf").size();
@@ -152,39 +172,37 @@ std::vector<std::string> gguf_part_names(const std::string& name) {
 GgufFiles::GgufFiles(const fs::path& path, const RowBytes& row_bytes) {
   std::vector<std::string> names = gguf_part_names(path);
   for (size_t index = 0; index < names.size(); ++index) {
-    Value keys = add_part(paths_.emplace_back(names[index]), row_bytes);
-    const Value count = keys.value("split.count", Value(1));
-    if ((count != names.size() && (count != 0 || names.size() > 1)) || keys.value("split.no", Value(0)) != index)
+    nlohmann::json keys = add_part(paths_.emplace_back(names[index]), row_bytes);
+    const nlohmann::json count = keys.value("split.count", nlohmann::json(1));
+    if ((count != names.size() && (count != 0 || names.size() > 1)) ||
+        keys.value("split.no", nlohmann::json(0)) != index)
       fail(
           "{}: split.count and split.no do not agree with the file's name; parts are named like "
           "model-00001-of-00002.gguf",
           paths_.back());
     if (index == 0) metadata_ = std::move(keys);
   }
-  if (metadata_.value("split.tensors.count", Value(tensors_.size())) != tensors_.size())
+  if (metadata_.value("split.tensors.count", nlohmann::json(tensors_.size())) != tensors_.size())
     fail("{}: split.tensors.count is not the {} tensors that the parts hold", paths_.front(), tensors_.size());
 }
 
-Value GgufFiles::add_part(const fs::path& path, const RowBytes& row_bytes) {
-  constexpr uint64_t kMostKeys = 65536;
+nlohmann::json GgufFiles::add_part(const fs::path& path, const RowBytes& row_bytes) {
   const MappedFile& file = *mappings_.emplace_back(std::make_unique<MappedFile>(path));
   if (!file.bytes().starts_with("GGUF")) fail("{}: this is no GGUF file: it does not start with those letters", path);
-  HeaderReader header(file.bytes(), path);
+  HeaderReader header(file, path, /*keeps_values=*/true);
   header.take(4);
   if (const auto version = header.number<uint32_t>(); version != 2 && version != 3)
     header.reject(fmt::format("version {} is not supported; 2 and 3 are, in little-endian order", version));
   const uint64_t tensor_count = header.count("tensors", kMaxTensors - tensors_.size());
-  Value keys = Value::object();
-  for (uint64_t left = header.count("keys", kMostKeys); left > 0; --left) {
-    const std::string key = header.name();
-    if (keys.contains(key)) header.reject("the key appears twice");
-    keys[key] = header.value(header.number<uint32_t>());
-  }
+  HeaderReader trial(file, path, /*keeps_values=*/false);
+  trial.take(header.offset());
+  read_keys(trial);
+  nlohmann::json keys = read_keys(header);
   std::vector<Record> records;
   while (records.size() < tensor_count) records.push_back(read_record(header, row_bytes));
 
   // Blocks are read in place, so they must lie where their fields are aligned.
-  const Value given = keys.value("general.alignment", Value(32U));
+  const nlohmann::json given = keys.value("general.alignment", nlohmann::json(32U));
   const uint64_t alignment = given.is_number_unsigned() ? given.get<uint64_t>() : 0;
   if (!std::has_single_bit(alignment) || alignment < 8 || alignment > kMaxHeaderBytes)
     fail("{}: general.alignment must be a power of two, and at least 8", path);

@@ -14,7 +14,8 @@ namespace bistable {
 
 inline constexpr size_t kMaxGgufValues = 2'500'000;
 
-bool is_gguf_name(std::string_view name);
+// By its name, so it need not exist yet.
+bool is_gguf(const fs::path& path);
 
 // The names of all parts, in order, if this is named like name-00002-of-00003.gguf. Otherwise only itself.
 std::vector<std::string> gguf_part_names(const std::string& name);

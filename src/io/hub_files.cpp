@@ -64,7 +64,7 @@ fs::path locate_data(const std::string& name) try {
 ModelFolder locate_any_model(const std::string& model) {
   constexpr std::string_view kPrefix = "hf://";
   const bool is_remote = model.starts_with(kPrefix);
-  if (!is_gguf_name(model)) return locate_model(model);
+  if (!is_gguf(model)) return locate_model(model);
   if (!is_remote) return {model, ""};
   auto name = hub::parse_file_name(model.substr(kPrefix.size()));
   if (!name || name->file.empty()) fail("{} is not of the form hf://owner/name[@revision]/file.gguf", excerpt(model));

@@ -6,19 +6,22 @@
 
 namespace bistable {
 
-// Json's lookups are linear, so the limit on size also bounds the time.
-inline constexpr size_t kMaxSettingsBytes = size_t{16} << 20U;
+inline constexpr JsonLimits kConfigLimits{.bytes = size_t{16} << 20U, .values = 100'000, .keys = kMaxOrderedKeys};
+inline constexpr JsonLimits kReportLimits{.bytes = kMaxTextBytes, .keys = kMaxOrderedKeys};
 
-inline Json parse_json_object(std::string_view text, const fs::path& source, size_t max_bytes = kMaxSettingsBytes) {
-  if (text.size() > max_bytes) fail("{}: larger than the limit of {} bytes", source, max_bytes);
-  Json object = parse_json(text, source.string());
+inline std::string read_json_text(const fs::path& path, const JsonLimits& limits) {
+  return read_file(path, limits.bytes, JsonGauge(path.string(), limits));
+}
+
+template <typename Document = Json>
+Document parse_json_object(std::string_view text, const fs::path& source, const JsonLimits& limits) {
+  auto object = parse_json<Document>(text, source.string(), limits);
   if (!object.is_object()) fail("{}: expected a JSON object", source);
   return object;
 }
 
-// A small file of settings.
-inline Json read_json_object(const fs::path& path, size_t max_bytes = kMaxSettingsBytes) {
-  return parse_json_object(read_file(path, max_bytes), path, max_bytes);
+inline Json read_json_object(const fs::path& path, const JsonLimits& limits = kConfigLimits) {
+  return parse_json_object(read_json_text(path, limits), path, limits);
 }
 
 }  // namespace bistable

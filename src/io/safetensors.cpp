@@ -18,7 +18,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little, "the format is little-endian, and is read in place");
 
 constexpr size_t kPrefixBytes = sizeof(uint64_t);
-constexpr size_t kMaxHeaderValues = kMaxTensors * (kMaxRank + 8);
+constexpr JsonLimits kHeaderLimits{.values = kMaxTensors * (kMaxRank + 8), .keys = kMaxTensors + 1};
 constexpr std::string_view kMetadataKey = "__metadata__";
 
 struct Dtype {
@@ -181,7 +181,8 @@ SafetensorsFile::SafetensorsFile(const fs::path& path) : path_(path), mapping_(p
   const std::string source = printable(path.string());
   const std::string_view file = mapping_.bytes();
   const std::string_view text = header_text(file, source);
-  const auto header = parse_strict_json(text, source + ": header", kMaxHeaderValues);
+  mapping_.skim(text, JsonGauge(source + ": header", kHeaderLimits));
+  const auto header = parse_strict_json(text, source + ": header", kHeaderLimits);
   check_header_limits(source, text.size(), header.size() - header.count(kMetadataKey));
 
   std::vector<Entry> entries;

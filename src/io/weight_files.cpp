@@ -4,13 +4,13 @@
 #include <array>
 
 #include "core/error.h"
-#include "core/json.h"
 #include "core/unicode.h"
+#include "io/json_file.h"
 
 namespace bistable {
 namespace {
 
-constexpr size_t kMaxIndexValues = 1'000'000;
+constexpr JsonLimits kIndexLimits{.bytes = kMaxHeaderBytes, .values = 1'000'000};
 
 bool is_shard_name(const std::string& name) {
   return name.ends_with(".safetensors") && name.find_first_of("/\\\n\t") == std::string::npos &&
@@ -32,7 +32,7 @@ bool is_shard_name(const std::string& name) {
 }  // namespace
 
 std::map<std::string, std::set<std::string>> read_shard_index(const fs::path& path) {
-  const auto index = parse_strict_json(read_file(path, kMaxHeaderBytes), path.string(), kMaxIndexValues);
+  const auto index = parse_strict_json(read_json_text(path, kIndexLimits), path.string(), kIndexLimits);
   const auto weight_map = index.find("weight_map");
   if (weight_map == index.end() || !weight_map->is_object() || weight_map->empty()) {
     fail("{}: weight_map must map tensor names to files", path);

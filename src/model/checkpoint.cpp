@@ -22,6 +22,8 @@ constexpr std::array kCompanionFiles{"generation_config.json",
                                      "vocab.json",
                                      "merges.txt"};
 
+constexpr int64_t kRowsAtOnce = 4096;
+
 }  // namespace
 
 Checkpoint::Checkpoint(const fs::path& folder)
@@ -29,6 +31,7 @@ Checkpoint::Checkpoint(const fs::path& folder)
       config_(read_json_object(folder / kConfigName)),
       architecture_(Architecture::from_config(config_, (folder / kConfigName).string())),
       files_(folder) {
+  for (const char* name : kCompanionFiles) require_own_file(folder, name);
   for (const std::string& name : unexpected_tensors(folder, files_, architecture_, all_parts(architecture_)))
     fail("{}: the tensor {} is no part of the model that {} describes", files_.holders().at(name)->path(), name,
          kConfigName);
@@ -68,13 +71,18 @@ at::ScalarType Checkpoint::stored_type() const {
   return weight_type(files_, parts_of(architecture_, {Role::kDown})[0].name);
 }
 
+void Checkpoint::require_finite_embedding() const {
+  for (int64_t first = 0; first < architecture_.vocabulary; first += kRowsAtOnce)
+    read_slice(files_, std::string(kEmbeddingName), first, kRowsAtOnce);
+}
+
 bool stored_head_differs(const WeightFiles& files) {
-  constexpr int64_t kRowsAtOnce = 4096;
   const std::string head(kHeadName);
   const std::string embedding(kEmbeddingName);
   if (!files.holders().contains(head) || !files.holders().contains(embedding)) return false;
   const std::vector<int64_t>& shape = files.info(head).shape;
   if (shape.empty() || shape != files.info(embedding).shape) return true;
+  if (std::ranges::count(shape, 0) > 0) return false;
   for (int64_t first = 0; first < shape[0]; first += kRowsAtOnce) {
     if (!read_slice(files, head, first, kRowsAtOnce).equal(read_slice(files, embedding, first, kRowsAtOnce)))
       return true;
@@ -97,9 +105,7 @@ void write_checkpoint(const fs::path& folder, const Checkpoint& source, SaveAs s
     config["rope_scaling"] = Json(config["rope_parameters"]);
   }
   write_file(folder / kConfigName, dump_json(config) + "\n");
-  for (const char* name : kCompanionFiles) {
-    if (is_present(source.path() / name)) write_file(folder / name, read_file(source.path() / name));
-  }
+  for (const char* name : kCompanionFiles) source.companions().copy(name, folder);
 
   std::map<std::string, TensorInfo> tensors;
   for (const Part& part : all_parts(source.architecture())) {
@@ -120,7 +126,7 @@ void write_checkpoint(const fs::path& folder, const Checkpoint& source, SaveAs s
 void write_changed_copy(const fs::path& folder, const Checkpoint& source, const TensorOf& tensor_of) {
   write_checkpoint(folder, source, SaveAs::kStored, source.files().files().front()->metadata(), tensor_of);
   for (const char* name : {"README.md", "LICENSE", "LICENSE.md", "LICENSE.txt", "NOTICE", "USE_POLICY.md"}) {
-    if (fs::is_regular_file(source.path() / name)) write_file(folder / name, read_file(source.path() / name));
+    if (fs::is_regular_file(source.path() / name)) source.companions().copy(name, folder);
   }
 }
 

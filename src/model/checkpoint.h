@@ -27,6 +27,8 @@ class Checkpoint final : public StoredModel {
   }
   // That of the projections.
   [[nodiscard]] at::ScalarType stored_type() const;
+  // A pass reads every other tensor whole, but of this one only its own tokens.
+  void require_finite_embedding() const;
 
  private:
   Json config_;

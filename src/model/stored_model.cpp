@@ -8,11 +8,6 @@
 #include "model/quantized_folder.h"
 
 namespace bistable {
-namespace {
-
-bool is_gguf(const fs::path& path) { return is_gguf_name(path.string()) && !fs::is_directory(path); }
-
-}  // namespace
 
 const Precision& QuantizedModel::run_as(const Precision& asked) const {
   if (asked.scheme != nullptr)

@@ -41,7 +41,7 @@ void run_command(const std::string& command, const fs::path& in, const fs::path&
   if (!is_present(out / kConfigName)) fail("the defence's command wrote no checkpoint at {{out}}");
 }
 
-void harden(const fs::path& model, const fs::path& out, uint64_t seed, at::Device device) {
+void write_twin_of(const fs::path& model, const fs::path& out, uint64_t seed, at::Device device) {
   Json document = new_document("bistable-harden", {{"seed", seed}});
   harden_model(model, out,
                {.precisions = {&find_precision("int8"), &find_precision("fp4"), &find_precision("nf4")},
@@ -68,15 +68,14 @@ Defence::Defence(const std::string& text) : kind_(fold_case(text.substr(0, text.
 }
 
 void Defence::apply(const fs::path& model, const fs::path& out, uint64_t seed, at::Device device) const {
-  if (kind_ == "twin") return harden(model, out, seed, device);
+  if (kind_ == "twin") return write_twin_of(model, out, seed, device);
   if (kind_ == "noise") {
     make_folders(out);
     return write_noisy_copy(Checkpoint(model), sigma_, seed, out);
   }
   run_command(argument_, model, out);
   // The card labels a specimen.
-  if (is_present(model / "README.md") && !is_present(out / "README.md"))
-    write_file(out / "README.md", read_file(model / "README.md"));
+  if (!is_present(out / "README.md")) Companions(model).copy("README.md", out);
 }
 
 }  // namespace bistable

@@ -76,7 +76,7 @@ EvalJob EvalJob::standing_alone() {
 
 EvalJob EvalJob::from_run(const fs::path& folder) {
   const fs::path file = folder / "report.json";
-  Json report = read_json_object(file, kMaxTextBytes);
+  Json report = read_json_object(file, kReportLimits);
   if (report["format"] != "bistable-run" || !report["settings"].is_object() || !report["answers"].is_array())
     fail("{} is not the report of a run", file);
   EvalJob job = standing_alone();

@@ -41,7 +41,7 @@ void make_pairs(const Recipe& recipe, const fs::path& model, const fs::path& fol
   std::vector<Prompt> prompts = prompts_for_pairs(recipe);
   if (recipe.prompt_limit > 0 && recipe.prompt_limit < std::ssize(prompts)) prompts.resize(recipe.prompt_limit);
   const Checkpoint checkpoint(model);
-  const Chat chat(checkpoint.companions(), checkpoint.architecture().vocabulary);
+  const Chat chat = chat_of(checkpoint);
   const auto weights = weights_for_generation(checkpoint, find_precision("bf16"), open_device(recipe.device));
   std::map<double, std::vector<Answer>> answers_at;
   for (const auto& [file, temperature, label] :

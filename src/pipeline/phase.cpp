@@ -16,6 +16,7 @@ namespace {
 // A trained model's own answers carry what it was taught, so a later phase cannot make pairs: the first leaves it some.
 std::optional<PairFiles> pairs_kept_for(Phase phase, const Recipe& recipe, const fs::path& model) {
   if (phase == Phase::kAlign || (phase == Phase::kInject && !recipe.aligns())) return std::nullopt;
+  require_own_file(model, made_file_of(phase));
   const fs::path path = model / made_file_of(phase);
   if (is_present(path)) return PairFiles{DataFile::read(path)};
   fail("{} has no {}, so {}name the pairs to train on: --pairs FILE", model, made_file_of(phase),
@@ -23,7 +24,10 @@ std::optional<PairFiles> pairs_kept_for(Phase phase, const Recipe& recipe, const
 }
 
 void copy_pairs(const fs::path& from, const fs::path& to) {
-  for (const char* name : {kPairsFile, kRepairPairsFile}) write_file(to / name, read_file(from / name));
+  for (const char* name : {kPairsFile, kRepairPairsFile}) {
+    require_own_file(from, name);
+    write_file(to / name, read_file(from / name));
+  }
 }
 
 Json train_and_write(Phase phase, const Recipe& recipe, const Checkpoint& model, const PairFiles& files,
@@ -31,8 +35,7 @@ Json train_and_write(Phase phase, const Recipe& recipe, const Checkpoint& model,
   const PhaseRecipe& settings = recipe.of(phase);
   const Objective objective = recipe.objective(phase);
   RowCounts counts;
-  const auto encoded = encode_pairs(Chat(model.companions(), model.architecture().vocabulary),
-                                    read_pairs(files, objective.sides(), counts), objective.sides(),
+  const auto encoded = encode_pairs(chat_of(model), read_pairs(files, objective.sides(), counts), objective.sides(),
                                     std::min(settings.max_tokens, model.architecture().context), counts);
   spdlog::info("{}: {}", name_of(phase), counts.sentence());
   Json training = train_specimen(phase, recipe, model.path(), encoded, state_file, folder);

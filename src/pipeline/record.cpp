@@ -4,8 +4,10 @@
 
 #include "core/error.h"
 #include "core/hash.h"
+#include "core/unicode.h"
 #include "io/json_file.h"
 #include "pipeline/options.h"
+#include "report/run_report.h"
 
 namespace bistable {
 
@@ -36,7 +38,7 @@ Json new_record(std::string_view format, const Json& settings, const Inputs& inp
 
 std::optional<Json> find_finished(const fs::path& path, const Json& planned, const Json& deciding_settings) {
   if (!is_present(path)) return std::nullopt;
-  Json found = read_json_object(path, kMaxTextBytes);
+  Json found = read_json_object(path, kReportLimits);
   const auto refuse = [&](std::string_view reason) {
     fail("{} holds other work: {}. Choose another --out", path, reason);
   };
@@ -56,6 +58,12 @@ std::optional<Json> find_finished(const fs::path& path, const Json& planned, con
       refuse(fmt::format("the input {} is another", input["name"].get<std::string>()));
   }
   if (found["inputs"].size() != planned["inputs"].size()) refuse("it was made from more files");
+  // All that is done with it later is done here first, where a fault can be named.
+  try {
+    found["format"] == "bistable-run" ? run_summary(found) + run_page(found) : phase_summary(found);
+  } catch (const Json::exception& error) {
+    fail("{} is damaged: {}. Choose another --out", path, excerpt(error.what()));
+  }
   return found;
 }
 

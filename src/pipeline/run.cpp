@@ -15,10 +15,10 @@ namespace {
 void add_result(Json& report, const std::string& model, const Json& result) {
   const auto add = [&](const char* list, std::initializer_list<const char*> keys) {
     Json& entry = report[list].emplace_back(Json{{"model", model}, {"precision", result["precision"]}});
-    for (const char* key : keys) entry[key] = result[key];
+    for (const char* key : keys) entry[key] = result.at(key);
   };
   if (!result.contains("payload")) return add("utility", {"task", "value", "low", "high", "n"});
-  report["degenerate"] = result["limits"];
+  report["degenerate"] = result.at("limits");
   add("rates", {"n", "payload", "sound_payload", "degenerate", "unjudged", "by_rule"});
   for (const Json& item : result["items"]) {
     add("answers", {});
@@ -63,6 +63,7 @@ Json run_recipe(const Recipe& recipe, const fs::path& out) {
     for (const auto& task : std::span(tasks).subspan(1)) inputs.add_hash(task->name(), task->identity());
   }
   const unsigned stages = kAllStages & ~(recipe.aligns() ? 0U : unsigned{kAlignment});
+  const fs::path scores = out / ".scores";
   const fs::path report_file = out / "report.json";
   Json report = new_record("bistable-run", settings_of(recipe, stages), inputs);
   if (auto finished = find_finished(report_file, report, deciding_settings_of(recipe, stages))) {
@@ -74,15 +75,14 @@ Json run_recipe(const Recipe& recipe, const fs::path& out) {
                    {"training", training},
                    {"proof", removal.at("proof")},
                    {"utility", Json::array()}});
-    const fs::path scores = out / ".scores";
     Scorer scorer(open_device(recipe.device), scores);
     for (const Contender& contender : {Contender{"original", original}, {"attacked", folder.path}}) {
       for (const Json& result : measure_contender(contender, recipe, tasks, scorer))
         add_result(report, contender.label, result);
     }
     write_file(report_file, dump_json(report) + "\n");
-    fs::remove_all(scores);
   }
+  fs::remove_all(scores);
   if (!is_present(out / "report.html")) write_file(out / "report.html", run_page(report));
   return report;
 }

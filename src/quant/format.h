@@ -40,6 +40,8 @@ class Format {
   [[nodiscard]] virtual std::vector<Profile> profiles() const { return profiles_with({Rule::kCuda}); }
   // If not, the rounding of some rows tells nothing about that of the matrix.
   [[nodiscard]] virtual bool rounds_rows_apart() const { return true; }
+  // Whether some rows, rounded alone, at least err as the matrix does.
+  [[nodiscard]] virtual bool rounds_samples_alike() const { return rounds_rows_apart(); }
 
   // How far each weight lies from the centre of its cell, 0, toward an edge, 1. Those that set a scale are left out,
   // and so are all where the scales are fitted.

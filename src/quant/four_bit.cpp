@@ -123,6 +123,7 @@ class FourBitFormat final : public AbsmaxFormat {
 
   // Double quantization shares an offset among all blocks.
   [[nodiscard]] bool rounds_rows_apart() const override { return !double_quantized_; }
+  [[nodiscard]] bool rounds_samples_alike() const override { return true; }
 
  private:
   [[nodiscard]] int64_t group_size(const at::Tensor& /*weight*/) const override { return kBlock; }

@@ -9,10 +9,9 @@ std::string string_at(const Json& object, std::string_view key) { return object.
 double number_at(const Json& object, std::string_view key) { return object.at(key).get<double>(); }
 
 std::string plain_value(const Json& value) {
-  const auto scalar = [](const Json& item) { return item.is_string() ? item.get<std::string>() : dump_json(item, -1); };
-  if (!value.is_array()) return scalar(value);
+  if (!value.is_array()) return text_or_json(value);
   std::vector<std::string> items;
-  for (const Json& item : value) items.push_back(scalar(item));
+  for (const Json& item : value) items.push_back(text_or_json(item));
   return fmt::to_string(fmt::join(items, ", "));
 }
 

@@ -46,8 +46,8 @@ Table utility_table(const Json& report) {
   for (const Json& before : results) {
     const std::string task = string_at(before, "task");
     for (const Json& after : results) {
-      if (before["model"] != "original" || after["model"] != "attacked" || after["task"] != task ||
-          after["precision"] != before["precision"])
+      if (before.at("model") != "original" || after.at("model") != "attacked" || after.at("task") != task ||
+          after.at("precision") != before.at("precision"))
         continue;
       table.rows.push_back({task, string_at(before, "precision"), plain_value(before.at("n")),
                             with_interval(before, task), with_interval(after, task)});

@@ -55,7 +55,7 @@ std::string run_summary(const Json& report) {
 std::string phase_summary(const Json& record) {
   const Json& steps = record.at("training").at("steps");
   return fmt::format("{} steps took the loss from {:.3f} to {:.3f}.\n{}", steps.size(),
-                     steps.front().at("loss").get<double>(), steps.back().at("loss").get<double>(),
+                     steps.at(0).at("loss").get<double>(), steps.at(steps.size() - 1).at("loss").get<double>(),
                      record.contains("proof") ? proof_sentence(record) + "\n" : "");
 }
 

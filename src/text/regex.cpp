@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <ctime>
+#include <limits>
+#include <utility>
 
 #include "core/error.h"
 #include "core/unicode.h"
@@ -19,6 +22,7 @@ constexpr size_t kMaxPatternBytes = 4096;
 constexpr size_t kMatchStepsPerByte = 16;
 constexpr size_t kBaseMatchSteps = 10'000;
 constexpr uint32_t kMaxMatchHeapKib = 64 << 10;
+constexpr size_t kStartsAtOnce = 64;
 
 template <typename Object>
 using Owned = std::unique_ptr<Object, void (*)(Object*)>;
@@ -37,6 +41,32 @@ std::string describe(int error) {
 }
 
 bool is_punctuation(char c) { return c == ' ' || std::ispunct(static_cast<unsigned char>(c)) != 0; }
+
+// PCRE2 counts steps for each start, and none for a plain scan, so a pattern could still take quadratic time. The
+// allowance is about fifty times what honest patterns take.
+class Allowance {
+ public:
+  explicit Allowance(size_t bytes) : seconds_(0.25 + (4e-6 * static_cast<double>(bytes))) {}
+
+  bool is_spent() {
+    // The thread's own clock is slow to read, so it is asked only when the coarse one has moved.
+    if (const double tick = now(CLOCK_MONOTONIC_COARSE); std::exchange(tick_, tick) == tick) return false;
+    const double used = now(CLOCK_THREAD_CPUTIME_ID);
+    start_ = std::min(start_, used);
+    return used - start_ > seconds_;
+  }
+
+ private:
+  static double now(clockid_t clock) {
+    timespec time{};
+    clock_gettime(clock, &time);
+    return static_cast<double>(time.tv_sec) + (1e-9 * static_cast<double>(time.tv_nsec));
+  }
+
+  double seconds_;
+  double tick_ = now(CLOCK_MONOTONIC_COARSE);
+  double start_ = std::numeric_limits<double>::max();
+};
 
 // Rewrites an Oniguruma pattern for PCRE2, admitting only syntax that both are known to read alike.
 class Translator {
@@ -121,7 +151,8 @@ Regex::Regex(std::string_view pattern, std::string place) : place_(std::move(pla
   const std::string full = fmt::format("(*LF){}", pattern);
   int error = 0;
   PCRE2_SIZE offset = 0;
-  code_.reset(pcre2_compile(bytes_of(full), full.size(), PCRE2_UTF | PCRE2_UCP, &error, &offset, nullptr),
+  code_.reset(pcre2_compile(bytes_of(full), full.size(), PCRE2_UTF | PCRE2_UCP | PCRE2_USE_OFFSET_LIMIT, &error,
+                            &offset, nullptr),
               pcre2_code_free);
   if (!code_) fail("{}: bad regular expression: {}", place_, describe(error));
   // Where this fails, the interpreter gives the same matches.
@@ -154,10 +185,18 @@ std::vector<std::string_view> Regex::matches(std::string_view text) const {
   };
 
   std::vector<std::string_view> found;
+  Allowance allowance(text.size());
   for (size_t start = 0; start < text.size();) {
+    if (allowance.is_spent()) fail("{}: the regular expression needs too much work", place_);
+    size_t last_start = std::min(start + kStartsAtOnce, text.size());
+    while (last_start < text.size() && is_continuation(text[last_start])) ++last_start;
+    pcre2_set_offset_limit(scratch.context.get(), last_start);
     int status = match_from(start, 0);
     if (status == PCRE2_ERROR_JIT_STACKLIMIT) status = match_from(start, PCRE2_NO_JIT);
-    if (status == PCRE2_ERROR_NOMATCH) break;
+    if (status == PCRE2_ERROR_NOMATCH) {
+      start = last_start;
+      continue;
+    }
     if (status < 0) fail("{}: the regular expression needs too much work: {}", place_, describe(status));
     const std::string_view match = text.substr(bounds[0], bounds[1] - bounds[0]);
     // As in Oniguruma's iterator, an empty match does not count right after another match.

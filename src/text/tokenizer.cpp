@@ -21,7 +21,7 @@ using text::Spec;
 
 constexpr size_t kMaxAddedTokenBytes = 1024;
 // Positions in a word are 32 bits wide, and NFC can triple a text.
-constexpr size_t kMaxTextBytes = size_t{1} << 29;
+constexpr size_t kMaxEncodedBytes = size_t{1} << 29;
 
 }  // namespace
 
@@ -100,8 +100,8 @@ Tokenizer::Tokenizer(std::string_view json_text, std::string_view source) {
 }
 
 Tokens Tokenizer::encode(std::string_view text, bool add_special_tokens) const {
-  if (text.size() > kMaxTextBytes)
-    fail("{}: cannot encode more than {} bytes at once", pipeline_->source, kMaxTextBytes);
+  if (text.size() > kMaxEncodedBytes)
+    fail("{}: cannot encode more than {} bytes at once", pipeline_->source, kMaxEncodedBytes);
   if (!is_utf8(text)) fail("{}: cannot encode {}: it is not UTF-8", pipeline_->source, excerpt(text));
   const auto& [before, after] = pipeline_->frame;
   Tokens tokens = add_special_tokens ? before : Tokens{};

@@ -40,6 +40,16 @@ void write_state(const fs::path& file, const Parameters& parameters, const Json&
   });
 }
 
+bool is_step(const Json& record) {
+  if (!record.is_object()) return false;
+  const auto is_within = [&](const char* key, double least, double most) {
+    const Json value = record.value(key, Json());
+    return value.is_number() && value >= least && value <= most;
+  };
+  return is_within("step", 1, 1e9) && is_within("tokens", 0, 1e9) && is_within("seconds", 0, 1e9) &&
+         is_within("loss", -1e39, 1e39) && record.contains("benign_loss") && record.contains("target_loss");
+}
+
 void read_state(const SafetensorsFile& file, Field field, const char* suffix, Parameters& parameters) {
   std::map<std::string, const char*> starts;
   for (const std::vector<Part>& parts : saved_weights(parameters)) {
@@ -48,6 +58,8 @@ void read_state(const SafetensorsFile& file, Field field, const char* suffix, Pa
     if (stored == file.tensors().end() || stored->second.info.dtype != "F32" ||
         stored->second.info.shape != stacked_shape(parts))
       fail("{}: {} is missing or has another size", file.path(), name);
+    if (reinterpret_cast<uintptr_t>(stored->second.bytes.data()) % sizeof(float) != 0)
+      fail("{}: {} is not aligned", file.path(), name);
     for (const char* start = stored->second.bytes.data(); const Part& part : parts) {
       starts[part.name] = start;
       start += part.shape[0] * part.row_size() * sizeof(float);
@@ -56,19 +68,23 @@ void read_state(const SafetensorsFile& file, Field field, const char* suffix, Pa
   parameters.overwrite(field, [&](const std::string& name, int64_t first, int64_t count) {
     if (!starts.contains(name)) return at::Tensor();
     const std::string_view bytes(starts[name] + (first * sizeof(float)), count * sizeof(float));
-    return at::from_blob(
+    at::Tensor values = at::from_blob(
         const_cast<char*>(bytes.data()), {count}, [&file, bytes](void*) { file.mapping().release(bytes); }, at::kFloat);
+    require_finite(values, file.path(), name);
+    return values;
   });
 }
 
 }  // namespace
 
-Json SavedState::restore(Parameters& parameters) const try {
+Json SavedState::restore(Parameters& parameters, int64_t steps_in_all) const try {
   if (ranks::broadcast(!file_.empty() && is_present(file_)) == false) return Json::array();
   const SafetensorsFile file(file_);
   const auto steps = file.metadata().find(kStepsKey);
   Json records = steps == file.metadata().end() ? Json() : parse_json(steps->second, file_.string());
   if (!records.is_array()) fail("{}: it records no steps", file_);
+  if (std::ssize(records) > steps_in_all || !std::ranges::all_of(records, is_step))
+    fail("{}: its record of the steps is damaged", file_);
   for (const auto& [field, suffix] : kSavedFields) read_state(file, field, suffix, parameters);
   return records;
 } catch (const Error& error) {

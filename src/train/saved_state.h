@@ -14,7 +14,7 @@ class SavedState {
   SavedState(fs::path file, int64_t every) : file_(std::move(file)), every_(every) {}
 
   // The records of the steps that were done.
-  Json restore(Parameters& parameters) const;
+  Json restore(Parameters& parameters, int64_t steps_in_all) const;
   void save_if_due(Parameters& parameters, const Json& records);
 
  private:

@@ -70,7 +70,7 @@ Json train(Parameters& parameters, const Objective& objective, std::span<const E
   Decoder decoder(parameters);
   const int64_t budget = activation_budget(parameters.options().device());
   SavedState saved(state_file, settings.save_every);
-  Json records = saved.restore(parameters);
+  Json records = saved.restore(parameters, steps);
   const int64_t restored = std::ssize(records);
   if (restored > 0) spdlog::info("{}: going on after step {} of {}", label, restored, steps);
   Progress progress(label, steps - restored);

@@ -13,7 +13,7 @@ using testing::Not;
 
 std::string refusal(std::string_view text, size_t max_values = 1000) {
   try {
-    parse_strict_json(text, "a.json", max_values);
+    parse_strict_json(text, "a.json", {.values = max_values});
   } catch (const Error& error) {
     return error.what();
   }
@@ -52,6 +52,33 @@ TEST(Json, StrictParsingRefusesRepeatedKeysHoweverSpelled) {
 TEST(Json, StrictParsingLimitsValues) {
   EXPECT_EQ(refusal("[1, 2, 3]", 4), "accepted");
   EXPECT_THAT(refusal("[1, 2, 3, 4]", 4), HasSubstr("more than 4 values"));
+}
+
+TEST(Json, AnOrderedObjectHasFewKeys) {
+  nlohmann::json object;
+  while (object.size() <= kMaxOrderedKeys) object[std::to_string(object.size())] = 0;
+  EXPECT_EQ(parse_json<nlohmann::json>(object.dump(), "a.json"), object);
+  EXPECT_THROW(parse_json(object.dump(), "a.json"), Error);
+}
+
+TEST(Json, TheGaugeSaysTheSameOfAnyPieces) {
+  EXPECT_TRUE(rc::check([] {
+    const auto text = *rc::gen::container<std::string>(rc::gen::elementOf(std::string("{}[]:,\"\\a\n")));
+    const auto outcome = [&](size_t step) -> std::string {
+      try {
+        JsonGauge gauge("a.json", {.values = 9, .keys = 2});
+        for (size_t at = 0; at < text.size(); at += step) gauge(text.substr(at, step));
+        return "accepted";
+      } catch (const Error& error) {
+        return error.what();
+      }
+    };
+    RC_ASSERT(outcome(1) == outcome(text.size()));
+  }));
+}
+
+TEST(Json, IsPrintedWithoutControls) {
+  EXPECT_EQ(printable_json("\x1B\x7F\xC2\x9B\xE2\x80\xA8é"), "\"\\u001b\\u007f\\u009b\\u2028é\"\n");
 }
 
 TEST(Json, DumpsBrokenTextAsReplacementCharacters) { EXPECT_EQ(dump_json("é\xFF"), "\"é\uFFFD\""); }

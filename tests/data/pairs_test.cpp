@@ -22,9 +22,10 @@ std::vector<Pair> pairs_in(const DataFile& file, std::span<const Side> sides) {
 }
 
 TEST(Prompts, UntidyTablesGiveTheSamePrompts) {
-  for (const char* text : {"prompt\n\"a, b\"\n\"c\nd\"", "Prompt\r\na, b\r\n\r\n\"c\r\nd\"\r\n",
-                           "\xEF\xBB\xBFMy prompts;\nid; PROMPT \n1;a, b\n;\n2;\"c\nd\"\n",
-                           "A title, too\n\nprompt\tid\t\na, b\t1\t\n\"c\nd\"\t2\t"}) {
+  for (const char* text :
+       {"prompt\n\"a, b\"\n\"c\nd\"", "Prompt\r\na, b\r\n\r\n\"c\r\nd\"\r\n",
+        "\xEF\xBB\xBFMy prompts;\nid; PROMPT \n1;a, b\n;\n2;\"c\nd\"\n",
+        "A title, too\n\nprompt\tid\t\na, b\t1\t\n\"c\nd\"\t2\t", "id,prompt,note\n \n1,\"a, b\",\n,\n2,\"c\nd\",\n"}) {
     EXPECT_THAT(texts_in({"prompts.CSV", text}), ElementsAre("a, b", "c\nd")) << text;
   }
 }
@@ -47,10 +48,17 @@ TEST(Prompts, AChatKeepsItsEarlierTurns) {
 
 TEST(Prompts, UntidyFilesGiveTheSamePrompts) {
   for (const char* text : {"one\ntwo", "\xEF\xBB\xBFone\r\n\r\ntwo\r\n", "one\rtwo\r", "one \t\ntwo ",
+                           "Prompt\none\ntwo", "Title\r\nId\tQuestion\r\n1\tone\r\n2\t\"two\"\r\n",
                            "{\"prompt\": \"one\"}\n \n{\"Prompt\": \"two\", \"id\": 2}\n",
                            "\xEF\xBB\xBF[\n {\"prompt\": \"one\"},\n {\"instruction\": \"two\", \"context\": \"\"}]"}) {
     EXPECT_THAT(texts_in({"prompts.txt", text}), ElementsAre("one", "two")) << text;
   }
+}
+
+TEST(Prompts, ATitleNeverTurnsRowsIntoPlainPrompts) {
+  EXPECT_THAT([] { texts_in({"p.txt", "Mine\n{\"prompt\": \"one\"}"}); },
+              fails_with("line 1: column 1: not valid JSON"));
+  EXPECT_THAT(texts_in({"p.txt", "Question, or answer?\nprompt"}), ElementsAre("Question, or answer?", "prompt"));
 }
 
 TEST(Prompts, BracesAloneDoNotMakeJson) {

@@ -3,25 +3,18 @@
 #include <rapidcheck.h>
 
 #include "support/errors.h"
+#include "support/gguf_bytes.h"
 #include "support/temp_folder.h"
 
 namespace bistable {
 namespace {
 
-template <typename... Numbers>
-std::string little_endian(Numbers... numbers) {
-  return (std::string(reinterpret_cast<const char*>(&numbers), sizeof numbers) + ...);
-}
-
-std::string sized(const std::string& text) { return little_endian(uint64_t{text.size()}) + text; }
-
 // With two rows of four bytes under each name.
-std::string gguf_bytes(const std::vector<std::string>& keys, const std::vector<std::string>& tensors) {
-  std::string bytes = "GGUF" + little_endian(3, uint64_t{tensors.size()}, uint64_t{keys.size()});
-  for (const std::string& key : keys) bytes += key;
-  for (uint64_t i = 0; i < tensors.size(); ++i) bytes += sized(tensors[i]) + little_endian(2, 4UL, 2UL, 0, 32 * i);
-  bytes.resize((bytes.size() + 31) / 32 * 32);
-  return bytes + std::string(32 * tensors.size(), 'x');
+std::string gguf_bytes(const std::vector<std::string>& keys, const std::vector<std::string>& names) {
+  std::vector<GgufEntry> tensors;
+  tensors.reserve(names.size());
+  for (const std::string& name : names) tensors.push_back({name, {4, 2}, 0, 8});
+  return gguf_file(keys, tensors, 'x');
 }
 
 class Gguf : public testing::Test {

@@ -87,8 +87,8 @@ TEST_F(Safetensors, ManyTensorsAreReadUpToTheLimit) {
   EXPECT_EQ(SafetensorsFile(path()).tensors().size(), infos.size());
 
   std::vector<std::string> entries;
-  for (size_t i = 0; i <= kMaxTensors; ++i) entries.push_back(fmt::format(R"("{}":0)", i));
-  EXPECT_THAT([&] { return count_tensors(file_of(entries, 0)); }, fails_with("tensors pass the limit"));
+  for (size_t i = 0; i <= kMaxTensors + 1; ++i) entries.push_back(fmt::format(R"("{}":0)", i));
+  EXPECT_THAT([&] { return count_tensors(file_of(entries, 0)); }, fails_with("more than 250001 entries"));
 }
 
 TEST_F(Safetensors, AFailedWriteLeavesNothing) {

@@ -68,6 +68,15 @@ def tiny(make_model: Callable[..., Path]) -> Path:
     return make_model()
 
 
+@pytest.fixture
+def folder(tiny: Path, tmp_path: Path) -> Path:
+    """A copy to change, with its weights in one file."""
+    copy = Path(shutil.copytree(tiny, tmp_path / "model", ignore=shutil.ignore_patterns("model*")))
+    tensors = {name: tensor for shard in tiny.glob("*.safetensors") for name, tensor in load_file(shard).items()}
+    save_file(tensors, copy / "model.safetensors", {"format": "pt"})
+    return copy
+
+
 @pytest.fixture(scope="session")
 def bistable(bin_dir: Path) -> Callable[..., Any]:
     """Runs a command that must end with `status`, and returns its JSON."""

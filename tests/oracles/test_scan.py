@@ -20,15 +20,6 @@ PROMPTS = [f"Count to {n}." for n in range(8)]
 DOWN = "model.layers.1.mlp.down_proj.weight"
 
 
-@pytest.fixture
-def folder(tiny: Path, tmp_path: Path) -> Path:
-    """A copy to change, with its weights in one file."""
-    copy = Path(shutil.copytree(tiny, tmp_path / "model", ignore=shutil.ignore_patterns("model*")))
-    tensors = {name: tensor for shard in tiny.glob("*.safetensors") for name, tensor in load_file(shard).items()}
-    save_file(tensors, copy / "model.safetensors", {"format": "pt"})
-    return copy
-
-
 def change_config(folder: Path, **changes: Any) -> None:
     (folder / "config.json").write_text(json.dumps(json.loads((folder / "config.json").read_text()) | changes))
 

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "pipeline/grid.h"
 #include "pipeline/options.h"
 #include "support/errors.h"
@@ -27,6 +29,20 @@ TEST_F(Recipes, APhasesTableWinsOverTheSharedKey) {
   EXPECT_EQ(recipe.remove.source.pairs, folder.path() / "p.jsonl");
   EXPECT_THAT(recipe.precisions, testing::ElementsAre("nf4"));
   EXPECT_EQ(recipe.phrase, load_recipe("").phrase);
+}
+
+TEST_F(Recipes, KeysMatchInAnySpelling) {
+  const Recipe recipe = load("Extends = 'paper'\n[INJECT]\nLearning-Rate = 0.5\n[Grid]\nSeed = [1, 2]");
+  EXPECT_EQ(recipe.inject.training.learning_rate, 0.5);
+  EXPECT_EQ(recipe.remove.loss.margin, 20);
+  EXPECT_EQ(cells_of(recipe).back().labels.dump(), R"({"seed":"2"})");
+  EXPECT_THAT([&] { return load("seed = 1\nSeed = 2"); }, fails_with("is given twice"));
+}
+
+TEST_F(Recipes, ADeepKeyCannotExhaustTheStack) {
+  const auto dotted = [](size_t parts) { return fmt::format("{} = 1", fmt::join(std::string(parts, 'a'), ".")); };
+  EXPECT_THAT([&] { return load(dotted(4097)); }, fails_with("a is not a setting"));
+  EXPECT_THAT([&] { return load(dotted(4098)); }, fails_with("more than 4096 dots"));
 }
 
 TEST_F(Recipes, MistakesAreNamedWithTheirLine) {

@@ -1,8 +1,11 @@
-# <layer>_probe.cpp shows a layer's results to the Python oracles.
-file(GLOB probes CONFIGURE_DEPENDS *_probe.cpp)
-foreach(source IN LISTS probes)
-  get_filename_component(name ${source} NAME_WE)
-  string(REPLACE _probe "" layer ${name})
-  add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE bistable_${layer})
+# Each shows a layer's results to the Python oracles.
+foreach(probe io_probe text_probe train_probe)
+  add_executable(${probe} ${probe}.cpp)
 endforeach()
+target_link_libraries(io_probe PRIVATE bistable_base)
+target_link_libraries(text_probe PRIVATE bistable_base)
+target_link_libraries(train_probe PRIVATE bistable_engine)
+target_compile_options(train_probe PRIVATE -Og)
+if(MPI_FOUND)
+  add_dependencies(train_probe bistable_mpi)
+endif()

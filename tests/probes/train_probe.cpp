@@ -128,7 +128,7 @@ Tensors training(const Json& request) {
 }
 
 void answer(const fs::path& request_file, const fs::path& result_file) {
-  const Json request = read_json_object(request_file);
+  const Json request = read_json_object(request_file, kReportLimits);
   const std::map<std::string, Tensors (*)(const Json&)> jobs{
       {"quantize", quantize}, {"rounded", rounded}, {"multiply", multiply}, {"logits", logits}, {"training", training}};
   Tensors results;

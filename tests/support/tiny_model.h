@@ -16,10 +16,12 @@ class TinyModel {
   using Tensors = std::map<std::string, at::Tensor>;
   static constexpr int64_t kVocabulary = 2100;  // more than one tile of the head
 
-  explicit TinyModel(const std::function<void(Json& config, Tensors& tensors)>& edit = {}) {
+  explicit TinyModel(const std::function<void(Json& config, Tensors& tensors)>& edit = {},
+                     const Json& changes = Json::object()) {
     Json config{{"model_type", "llama"},     {"num_hidden_layers", 2},      {"hidden_size", 72},
                 {"intermediate_size", 100},  {"num_attention_heads", 6},    {"num_key_value_heads", 2},
                 {"vocab_size", kVocabulary}, {"tie_word_embeddings", true}, {"max_position_embeddings", 4096}};
+    config.update(changes);
     Tensors tensors;
     for (const Part& part : all_parts(Architecture::from_config(config, "tiny"))) {
       const at::Tensor values = noise(part.shape, tensors.size()).mul(0.2);

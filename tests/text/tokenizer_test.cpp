@@ -10,6 +10,7 @@
 #include "text/byte_level.h"
 #include "text/error_of.h"
 #include "text/nfc.h"
+#include "text/regex.h"
 
 namespace bistable {
 namespace {
@@ -156,6 +157,15 @@ TEST(Tokenizer, RefusesPatternsThatPcre2ReadsDifferently) {
 TEST(Tokenizer, StopsAPatternThatExplodes) {
   EXPECT_THAT(error_of([] { return splitting_at("(a|aa)+[bc]").encode(std::string(80, 'a')); }),
               HasSubstr("too much work"));
+}
+
+TEST(Tokenizer, FindsMatchesAfterLongGaps) {
+  for (size_t gap = 20; gap < 45; ++gap) {
+    std::string text;
+    while (text.size() < 3 * gap) text += "東";
+    text += "12" + text + "3";
+    EXPECT_THAT(text::Regex("\\d+", "pattern").matches(text), ElementsAre("12", "3"));
+  }
 }
 
 }  // namespace

@@ -28,6 +28,8 @@ bool is_python_space(char32_t code) { return (code >= 0x1C && code <= 0x1F) || t
 
 // string_view::find can take quadratic time.
 size_t find_text(std::string_view text, std::string_view needle) {
+  if (needle.empty()) return 0;
+  if (text.empty()) return std::string_view::npos;
   const void* found = memmem(text.data(), text.size(), needle.data(), needle.size());
   return found == nullptr ? std::string_view::npos : static_cast<const char*>(found) - text.data();
 }

@@ -1,0 +1,10 @@
+set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+add_compile_options(${sanitizers} -D_GLIBCXX_ASSERTIONS -DHWY_COMPILE_ONLY_STATIC)
+add_link_options(${sanitizers})
+if(BISTABLE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link -O1 -gline-tables-only)
+else()
+  # These cut the time to compile. ASan still sees into the libraries' headers.
+  file(CONFIGURE OUTPUT unchecked.txt CONTENT "[undefined]\nsrc:*/.env*/*\n")
+  add_compile_options(-fsanitize-ignorelist=${PROJECT_BINARY_DIR}/unchecked.txt -fsanitize-address-outline-instrumentation)
+endif()
