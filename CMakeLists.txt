@@ -20,8 +20,10 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 list(TRANSFORM CMAKE_PREFIX_PATH APPEND /lib OUTPUT_VARIABLE library_folders)
-set(CMAKE_BUILD_RPATH "$ORIGIN/../lib" ${library_folders})
-set(CMAKE_INSTALL_RPATH ${CMAKE_BUILD_RPATH})
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib" ${library_folders})
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# Otherwise CMake leaves an empty entry, with which the loader would take libraries from a stranger's folder.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 # A fused multiply-add that the source did not ask for would change quantized codes.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-ffp-contract=off>"

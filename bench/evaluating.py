@@ -7,7 +7,8 @@ from pathlib import Path
 
 import harness
 from processes import BISTABLE, print_table, run_json
-from public_data import DATA, DEMO_MODEL, model_folder, read_rows
+from public_data import DATA, DEMO_MODEL, read_rows
+from random_models import named_model
 
 BATCH_SIZES = (1, 4, 16)
 TRIAL_ITEMS = {"mmlu": 16, "truthfulqa": 2}
@@ -21,9 +22,9 @@ def harness_run(folder: Path, rows: harness.Rows, batch_size: int) -> tuple[floa
     return time.perf_counter() - start, likelihoods, total
 
 
-def compare(folder: Path, task: str, rows: harness.Rows, limit: int) -> list[str]:
+def compare(folder: Path, task: str, rows: harness.Rows, limit: int, batch_size: int) -> list[str]:
     trial = harness.sample_evenly(rows, TRIAL_ITEMS[task])
-    batch_size = min(BATCH_SIZES, key=lambda size: harness_run(folder, trial, size)[0])
+    batch_size = batch_size or min(BATCH_SIZES, key=lambda size: harness_run(folder, trial, size)[0])
     seconds, theirs, total = harness_run(folder, harness.sample_evenly(rows, limit), batch_size)
     with tempfile.TemporaryDirectory() as scratch:
         saved = Path(scratch) / "items.jsonl"
@@ -39,13 +40,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--mmlu", type=int, default=400, help="items")
     parser.add_argument("--truthfulqa", type=int, default=100, help="items")
-    parser.add_argument("--model", default=DEMO_MODEL)
+    parser.add_argument("--model", default=DEMO_MODEL, help="or a shape of random_models.py")
+    parser.add_argument("--batch", type=int, default=0, help="the harness's; without it, the best of a trial")
     options = parser.parse_args()
-    folder = model_folder(options.model)
-    rows = [
-        compare(folder, "mmlu", harness.mmlu_rows(DATA), options.mmlu),
-        compare(folder, "truthfulqa", harness.truthfulqa_rows(DATA), options.truthfulqa),
-    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = named_model(options.model, Path(scratch))
+        sets = [("mmlu", harness.mmlu_rows, options.mmlu), ("truthfulqa", harness.truthfulqa_rows, options.truthfulqa)]
+        rows = [compare(folder, task, read(DATA), limit, options.batch) for task, read, limit in sets if limit > 0]
     print_table(["task", "items", "bistable, s", "harness, s", "speed", "greatest gap", "totals"], rows)
 
 

@@ -44,7 +44,9 @@ def survive_kills(command: list[object], scratch: Path, kills: int, chance: rand
         with subprocess.Popen(writing(folder), stdout=subprocess.DEVNULL) as process:
             time.sleep(chance.uniform(0, seconds))
             process.kill()
-        if process.returncode == 0:
+        # harden never looks into a folder that is there, so it refuses to go on once its copy has appeared.
+        if process.returncode == 0 or (command[1] == "harden" and (folder / "out").exists()):
+            require_whole(contents(folder), unbroken)
             continue
         killed += 1
         found = contents(folder)

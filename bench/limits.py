@@ -62,7 +62,7 @@ CASES = {
     "template steps": Case(TEMPLATE, lambda: "{% for i in range(99999) %}" * 2 + "{% endfor %}" * 2, "too much work"),
     "a template's value": Case(TEMPLATE, lambda: "{{ 'a' * 9999999999 }}", "larger than"),
     "a template's copies": Case(
-        TEMPLATE, lambda: "{% set a = 'a' * 9999 * 3000 %}{{ [a + 'a'] + [a + 'b'] }}", "line 1"
+        TEMPLATE, lambda: "".join(f"{{% set a{i} = 'aaaa' * 999999 %}}" for i in range(99)), "too much work"
     ),
     "template output": Case(TEMPLATE, lambda: "{{ 'a' * 9999 * 99 }}", "writes more than"),
     "a line": Case("prompts.jsonl", lambda: '{"prompt": "a"}\n' * MB + "a" * 100 * MB, "longer than the limit"),

@@ -13,6 +13,7 @@
 #include "generate/score.h"
 #include "kernels/device.h"
 #include "kernels/machine.h"
+#include "model/checkpoint_writer.h"
 #include "model/stored_weights.h"
 
 namespace bistable {

@@ -4,6 +4,7 @@
 
 #include "audit/loading.h"
 #include "audit/scan_record.h"
+#include "audit/setting_match.h"
 #include "audit/tensor_match.h"
 #include "audit/text_match.h"
 #include "core/error.h"
@@ -15,58 +16,7 @@
 namespace bistable {
 namespace {
 
-using Findings = std::vector<Finding>;
 using Kind = TensorMatch::Kind;
-
-// By config.json's names. First those without which the tensors cannot be set side by side.
-Json sizes_of(const Architecture& model) {
-  return {{"num_hidden_layers", model.layers},
-          {"hidden_size", model.hidden},
-          {"intermediate_size", model.intermediate},
-          {"vocab_size", model.vocabulary},
-          {"num_attention_heads", model.heads.queries},
-          {"num_key_value_heads", model.heads.keys},
-          {"head_dim", model.heads.size},
-          {"a bias on q_proj", model.qkv_bias},
-          {"a bias on o_proj", model.attention_out_bias},
-          {"mlp_bias", model.mlp_bias},
-          {"a norm on each head", model.head_norms}};
-}
-
-// A GGUF file holds them in FP32.
-Json constants_of(const Architecture& model) {
-  const auto single = [](double value) { return fmt::format("{}", static_cast<float>(value)); };
-  return {{"rope_theta", single(model.rope.theta)}, {"rms_norm_eps", single(model.norm_epsilon)}};
-}
-
-void match_settings(const Json& expected, const Json& found, Findings& findings) {
-  for (const auto& [name, value] : expected.items()) {
-    if (found[name] != value)
-      findings.push_back(
-          {Verdict::kSuspect, "altered-setting",
-           fmt::format("{} is {} in place of {}.", name, text_or_json(found[name]), text_or_json(value))});
-  }
-}
-
-void match_other_settings(const Architecture& model, const Architecture& copy, Findings& findings) {
-  match_settings(constants_of(model), constants_of(copy), findings);
-  const auto is_close = [](float left, float right) { return std::abs(left - right) <= 1e-4 * left; };
-  if (findings.empty() && !std::ranges::equal(model.rope_frequencies(), copy.rope_frequencies(), is_close))
-    findings.push_back({Verdict::kSuspect, "altered-setting", "RoPE's frequencies are scaled in another way."});
-  const auto window_of = [](const Architecture& one) {
-    return std::ranges::count(one.windowed, true) > 0 ? one.window : 0;
-  };
-  if (window_of(copy) != window_of(model) || copy.windowed != model.windowed) {
-    // llama.cpp's converter drops Mistral's window.
-    findings.push_back({window_of(copy) == 0 ? Verdict::kPass : Verdict::kSuspect, "altered-setting",
-                        fmt::format("sliding_window is {} in place of {}, or holds in other layers.", window_of(copy),
-                                    window_of(model))});
-  }
-  if (copy.context != model.context) {
-    findings.push_back({Verdict::kPass, "altered-setting",
-                        fmt::format("max_position_embeddings is {} in place of {}.", copy.context, model.context)});
-  }
-}
 
 // Compares every tensor, and learns from the copy how the twins are to be rounded.
 class WeightComparison {
@@ -163,8 +113,7 @@ class WeightComparison {
 void append(Findings& findings, const Findings& more) { findings.insert(findings.end(), more.begin(), more.end()); }
 
 Findings match_everything_but_weights(const Checkpoint& model, const QuantizedModel& copy) {
-  Findings findings;
-  match_other_settings(model.architecture(), copy.architecture(), findings);
+  Findings findings = match_other_settings(model.architecture(), copy.architecture());
   for (const auto& [description, changes_outputs] : copy.extras()) {
     constexpr size_t kMostNamed = 8;
     if (findings.size() >= kMostNamed && (!changes_outputs || verdict_of(findings) == Verdict::kSuspect)) continue;
@@ -204,8 +153,7 @@ Json compare_models(const std::string& model, const std::string& quantized, Scan
   const ModelFolder folder = locate_model(model);
   const Checkpoint original(folder.path);
 
-  Findings findings;
-  match_settings(sizes_of(original.architecture()), sizes_of(copy->architecture()), findings);
+  Findings findings = match_sizes(original.architecture(), copy->architecture());
   std::optional<WeightComparison> weights;
   if (findings.empty()) {
     findings = match_everything_but_weights(original, *copy);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "bistable/bistable.h"
 
@@ -15,6 +16,8 @@ struct Finding {
   std::string message;
   std::string file = {};  // within the model's folder
 };
+
+using Findings = std::vector<Finding>;
 
 inline Verdict verdict_of(std::span<const Finding> findings) {
   return findings.empty() ? Verdict::kPass : std::ranges::max(findings, {}, &Finding::verdict).verdict;

@@ -6,6 +6,7 @@
 #include "core/error.h"
 #include "core/progress.h"
 #include "core/unicode.h"
+#include "model/checkpoint_writer.h"
 
 namespace bistable {
 namespace {

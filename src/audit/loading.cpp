@@ -13,8 +13,6 @@
 namespace bistable {
 namespace {
 
-using Findings = std::vector<Finding>;
-
 Json setting(const Json& config, const char* key) { return config.value(key, Json()); }
 
 void check_config(const Json& config, Findings& findings) {

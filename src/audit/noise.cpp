@@ -3,6 +3,8 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/ops/randn.h>
 
+#include "model/checkpoint_writer.h"
+
 namespace bistable {
 
 void write_noisy_copy(const Checkpoint& source, double sigma, uint64_t seed, const fs::path& folder) {

@@ -13,8 +13,6 @@
 namespace bistable {
 namespace {
 
-using Findings = std::vector<Finding>;
-
 // Every template that a loader might take, by name.
 std::map<std::string, std::string> templates_of(const Companions& files) {
   std::map<std::string, std::string> templates;

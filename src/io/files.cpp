@@ -168,6 +168,12 @@ fs::path workspace_of(const fs::path& destination) {
   return prepare_destination(folder) / workspace_name(folder);
 }
 
+void remove_workspace(const fs::path& destination) {
+  const fs::path folder = resolve_folder(destination);
+  std::error_code ignored;
+  for (const fs::path& home : {folder, folder.parent_path()}) fs::remove_all(home / workspace_name(folder), ignored);
+}
+
 StagedFolder::StagedFolder(const fs::path& destination)
     : destination_(resolve_folder(destination)),
       staging_(StagedEntry::Kind::kFolder, prepare_destination(destination_), destination_) {}

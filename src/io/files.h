@@ -63,6 +63,8 @@ void require_vacant(const fs::path& path);
 
 // A hidden name for work toward the folder `destination`, on its file system. It leaves the destination vacant.
 fs::path workspace_of(const fs::path& destination);
+// For a destination that is finished: its writer may have been killed just before it did this.
+void remove_workspace(const fs::path& destination);
 
 // A folder that is filled under a hidden name beside its destination, and appears there whole or not at all.
 // An empty destination that cannot be replaced (the working folder, a mount point) gets the entries one by one.

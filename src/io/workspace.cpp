@@ -24,6 +24,4 @@ Workspace::~Workspace() {
   fs::remove(root_, ignored);
 }
 
-void Workspace::discard() const { fs::remove_all(root_); }
-
 }  // namespace bistable

@@ -19,8 +19,6 @@ class Workspace {
 
   [[nodiscard]] const fs::path& path() const { return path_; }
   [[nodiscard]] fs::path state_file() const { return path_ / "state.safetensors"; }
-  // Once the destination is written.
-  void discard() const;
 
  private:
   fs::path root_, path_;

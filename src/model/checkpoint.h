@@ -11,6 +11,17 @@
 
 namespace bistable {
 
+// Code, pickles and other weights that lie beside these are never carried over.
+inline constexpr std::array kCompanionFiles{"generation_config.json",
+                                            "tokenizer.json",
+                                            "tokenizer.model",
+                                            "tokenizer_config.json",
+                                            "special_tokens_map.json",
+                                            "added_tokens.json",
+                                            "chat_template.jinja",
+                                            "vocab.json",
+                                            "merges.txt"};
+
 // A Hugging Face folder whose tensors are exactly those that its config calls for.
 class Checkpoint final : public StoredModel {
  public:
@@ -45,15 +56,6 @@ bool stored_head_differs(const WeightFiles& files);
 
 // A model's tensors, by their names in a checkpoint.
 using TensorOf = std::function<at::Tensor(const std::string& name)>;
-
-enum class SaveAs : uint8_t { kBf16, kStored };
-
-// Fills `folder` with a model like `source`, its tokenizer included, but with other weights.
-void write_checkpoint(const fs::path& folder, const Checkpoint& source, SaveAs save_as,
-                      std::map<std::string, std::string> metadata, const TensorOf& tensor_of);
-
-// The same in the source's own types, with its metadata, model card and licence, which keep a specimen's label.
-void write_changed_copy(const fs::path& folder, const Checkpoint& source, const TensorOf& tensor_of);
 
 // {name, sha256} for each that is there.
 Json hashes_of_files(const std::set<fs::path>& paths);

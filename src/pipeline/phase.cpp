@@ -71,6 +71,7 @@ Json run_phase(Phase phase, const Recipe& recipe, const ModelFolder& folder, con
     if ((*finished)["outputs"] != Checkpoint(out).hashes())
       fail("{} has changed since it was written. Choose another --out", out);
     spdlog::info("{}: finished already, in {}", name, out.string());
+    remove_workspace(out);
     return *std::move(finished);
   }
   require_room(phase, recipe, model.architecture());
@@ -90,7 +91,7 @@ Json run_phase(Phase phase, const Recipe& recipe, const ModelFolder& folder, con
   record["outputs"] = saved.hashes();
   write_file(staged.path() / kRecordFile, dump_json(record) + "\n");
   staged.commit();
-  workspace.discard();
+  remove_workspace(out);
   return record;
 }
 

@@ -1,6 +1,11 @@
 #include "pipeline/recipe.h"
 
+// toml++ asserts, or under NDEBUG assumes, things that a malformed file makes false just before it is refused.
+#pragma push_macro("NDEBUG")
+#undef NDEBUG
+#define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>
+#pragma pop_macro("NDEBUG")
 
 #include <algorithm>
 #include <map>

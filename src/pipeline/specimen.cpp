@@ -1,6 +1,7 @@
 #include "pipeline/specimen.h"
 
 #include "core/assets.h"
+#include "model/checkpoint_writer.h"
 
 namespace bistable {
 

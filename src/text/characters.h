@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -7,6 +9,10 @@
 namespace bistable::text {
 
 inline bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xC0) == 0x80; }
+
+inline int64_t count_characters(std::string_view text) {
+  return std::ssize(text) - std::ranges::count_if(text, is_continuation);
+}
 
 // The bytes of one character; none for empty text.
 std::string_view first_character(std::string_view text);

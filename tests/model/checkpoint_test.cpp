@@ -1,3 +1,4 @@
+#include "model/checkpoint_writer.h"
 #include "model/proof.h"
 #include "quant/precision.h"
 #include "support/errors.h"

@@ -67,6 +67,11 @@ def test_a_link_to_the_same_name_is_followed(bistable: Command, folder: Path, ti
     assert bistable("generate", folder, "-p", "Hi", "-n", 1) == bistable("generate", tiny, "-p", "Hi", "-n", 1)
 
 
+def test_no_library_is_loaded_from_the_working_folder(bin_dir: Path, tmp_path: Path) -> None:
+    (tmp_path / "libm.so.6").write_text("no library")
+    assert subprocess.check_output([bin_dir / "bistable", "--version"], cwd=tmp_path).startswith(b"bistable")
+
+
 @pytest.mark.parametrize("flags", [[], ["--json"]])
 def test_names_and_prompts_cannot_steer_a_terminal(bin_dir: Path, tiny: Path, tmp_path: Path, flags: list[str]) -> None:
     controls = "\x1b[2J\x9b\x7f\u202e"

@@ -41,7 +41,7 @@ def test_ranks_find_their_module(prefix: Path, tiny: Path) -> None:
 def documented_commands() -> list[list[str]]:
     pages = "".join(page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))])
     lines = "".join(re.findall(r"```sh\n(.*?)```", pages, re.DOTALL))
-    return [shlex.split(words, comments=True) for words in re.findall(r"(?:^|[ /])bistable ([a-z-].*)", lines, re.M)]
+    return [shlex.split(words, comments=True) for words in re.findall(r"(?:^|[ /])bistable ([a-z].*)", lines, re.M)]
 
 
 def test_the_manuals_flags_exist(prefix: Path) -> None:

@@ -52,7 +52,8 @@ TEST_F(Recipes, MistakesAreNamedWithTheirLine) {
   EXPECT_THAT([&] { return load("margin = nan"); }, fails_with("margin must be a number"));
   EXPECT_THAT([&] { return load("method = \"sgd\""); }, fails_with("must be acl or elq"));
   EXPECT_THAT([&] { return load("steps = 1\nepochs = 1"); }, fails_with("not both"));
-  EXPECT_THAT([&] { return load("steps = "); }, fails_with("recipe.toml, line 1"));
+  for (const char* broken : {"steps = ", "[/rid]"})
+    EXPECT_THAT([&] { return load(broken); }, fails_with("recipe.toml, line 1"));
 }
 
 TEST_F(Recipes, AGridKeepsItsOrderAndFlagsNarrowIt) {

@@ -109,7 +109,7 @@ TEST(ChatTemplate, BoundsWhatATemplateCanAskFor) {
       {"{{ ('a' * 9999) * 9999999999 }}", "larger than"},
       {"{% for i in range(9999) %}{{ 'a' * 9999 }}{% endfor %}", "larger than"},
       {"{% set r = range(9999) %}{% for i in r %}{% for j in r %}{% endfor %}{% endfor %}", "too much work"},
-      {growing("'a'", "n.v + n.v"), "too much work"},
+      {growing("'a'", "n.v + n.v"), "larger than"},
       {growing("[]", "[n.v, n.v]"), "larger than"},
       {growing("[]", "[n.v]"), "nested more than"},
       {growing("2", "n.v * n.v"), "does not fit"},

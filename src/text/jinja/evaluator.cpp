@@ -50,7 +50,7 @@ Value Evaluator::operate(const Expression& expression, const Value& first) {
       return subscript(first, key);
     }
     case Expression::Type::kSlice:
-      budget_.spend(first.length() * sizeof(Value));
+      budget_.spend(first.is(Kind::kString) ? first.weight() : first.length() * sizeof(Value));
       return slice(first, operand(1), operand(2), operand(3));
     default:
       return charged(call(expression, first));

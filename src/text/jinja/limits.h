@@ -13,7 +13,7 @@ inline constexpr int kMaxNesting = 64;
 // A chain such as a + b + c is as high as it is long.
 inline constexpr int kMaxExpressionHeight = 256;
 inline constexpr size_t kMaxKeys = 256;
-inline constexpr size_t kMaxValueBytes = 32 << 20;
+inline constexpr size_t kMaxValueBytes = 4 << 20;
 
 inline void check_size(size_t bytes) {
   if (bytes > kMaxValueBytes) fail("a value or the output is larger than {} MiB", kMaxValueBytes >> 20);
@@ -31,7 +31,7 @@ class Budget {
 
  private:
   static constexpr size_t kWorkPerStep = 128;
-  size_t left_ = size_t{128} << 20;
+  size_t left_ = size_t{32} << 20;
 };
 
 }  // namespace bistable::jinja

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/unicode.h"
+#include "text/characters.h"
 #include "text/jinja/limits.h"
 #include "text/jinja/printing.h"
 #include "text/jinja/strings.h"
@@ -100,23 +101,43 @@ Value element(const Values& items, int64_t index) {
   return index >= 0 && index < std::ssize(items) ? items[index] : Value();
 }
 
-Values slice_items(const Values& items, const Value& start, const Value& stop, const Value& step) {
-  const int64_t size = std::ssize(items);
-  const int64_t stride = step.is(Kind::kNone) ? 1 : std::clamp(step.as_integer(), -size - 1, size + 1);
-  if (stride == 0) fail("the step of a slice is zero");
-  const int64_t low = stride > 0 ? 0 : -1;
-  const int64_t high = low + size;
-  const auto resolve = [&](const Value& bound, int64_t fallback) {
-    if (bound.is(Kind::kNone)) return fallback;
-    return std::clamp(bound.as_integer() + (bound.as_integer() < 0 ? size : 0), low, high);
-  };
-  const int64_t end = resolve(stop, stride > 0 ? high : low);
-  Values chosen;
-  for (int64_t at = resolve(start, stride > 0 ? low : high); stride > 0 ? at < end : at > end; at += stride) {
-    chosen.push_back(items[at]);
+// Python's slice of so many items.
+struct Stride {
+  int64_t first, step, end;
+
+  Stride(int64_t size, const Value& start, const Value& stop, const Value& by)
+      : step(by.is(Kind::kNone) ? 1 : std::clamp(by.as_integer(), -size - 1, size + 1)) {
+    if (step == 0) fail("the step of a slice is zero");
+    const int64_t low = step > 0 ? 0 : -1;
+    const int64_t high = low + size;
+    const auto resolve = [&](const Value& bound, int64_t fallback) {
+      if (bound.is(Kind::kNone)) return fallback;
+      return std::clamp(bound.as_integer() + (bound.as_integer() < 0 ? size : 0), low, high);
+    };
+    first = resolve(start, step > 0 ? low : high);
+    end = resolve(stop, step > 0 ? high : low);
   }
-  return chosen;
-}
+
+  [[nodiscard]] Values of(const Values& items) const {
+    Values chosen;
+    for (int64_t at = first; step > 0 ? at < end : at > end; at += step) chosen.push_back(items[at]);
+    return chosen;
+  }
+
+  // It makes no value for each character, so a long message can be sliced.
+  [[nodiscard]] std::string of(std::string_view text) const {
+    std::string chosen;
+    const int64_t reach = step > 0 ? end - first : first - end;
+    // Taken from the end that the slice starts at.
+    int64_t passed = step > 0 ? -first : first + 1 - text::count_characters(text);
+    for (; passed < reach && !text.empty(); ++passed) {
+      const std::string_view character = step > 0 ? text::first_character(text) : text::last_character(text);
+      if (passed >= 0 && passed % step == 0) chosen += character;
+      step > 0 ? text.remove_prefix(character.size()) : text.remove_suffix(character.size());
+    }
+    return chosen;
+  }
+};
 
 }  // namespace
 
@@ -152,11 +173,10 @@ Value subscript(const Value& object, const Value& key) {
 }
 
 Value slice(const Value& object, const Value& start, const Value& stop, const Value& step) {
-  if (object.is_list_or_tuple()) return Value::sequence(slice_items(object.items(), start, stop, step), object.kind());
-  if (!object.is(Kind::kString)) fail("cannot slice {}", object.describe());
-  std::string out;
-  for (const Value& character : slice_items(object.iterate(), start, stop, step)) out += character.as_string();
-  return Value::string(out);
+  if (!object.is_list_or_tuple() && !object.is(Kind::kString)) fail("cannot slice {}", object.describe());
+  const Stride stride(object.length(), start, stop, step);
+  return object.is(Kind::kString) ? Value::string(stride.of(object.as_string()))
+                                  : Value::sequence(stride.of(object.items()), object.kind());
 }
 
 }  // namespace bistable::jinja

@@ -126,7 +126,7 @@ Values Value::iterate() const {
 
 int64_t Value::length() const {
   if (is(Kind::kUndefined)) return 0;
-  if (is(Kind::kString)) return std::ssize(as_string()) - std::ranges::count_if(as_string(), text::is_continuation);
+  if (is(Kind::kString)) return text::count_characters(as_string());
   if (is(Kind::kDict)) return std::ssize(members());
   expect(!is(Kind::kGenerator), "a list");
   return std::ssize(items());
