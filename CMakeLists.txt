@@ -62,6 +62,8 @@ add_layers(bistable_engine eval audit pipeline api)
 target_include_directories(bistable_engine SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(bistable_engine PUBLIC bistable_base torch hwy::hwy OpenMP::OpenMP_CXX
                       tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
+# CMake finds no OpenMP library under a path with a space, but the compiler does.
+target_link_options(bistable_engine INTERFACE ${OpenMP_CXX_FLAGS})
 
 # A loop that is not vectorized, as under a sanitizer, is no fault.
 target_compile_options(bistable_engine PRIVATE $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>)

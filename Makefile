@@ -7,7 +7,9 @@ HOST_PATH := $(PATH)
 export PATH := $(ENV_PATH)/bin:$(PATH)
 export BISTABLE_BIN := $(BUILD)/bin
 CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE="-O2 -DNDEBUG"
-IN_ENV := $(CONFIGURE) --fresh -DBISTABLE_WERROR=ON -DCMAKE_PREFIX_PATH="$(ENV_PATH)"
+# MPI is named outright, since CMake would split what its wrapper says at any space in the path.
+IN_ENV := $(CONFIGURE) --fresh -DBISTABLE_WERROR=ON -DCMAKE_PREFIX_PATH="$(ENV_PATH)" \
+  -DMPI_SKIP_COMPILER_WRAPPER=ON -DMPI_C_HEADER_DIR="$(ENV_PATH)/include" -DMPI_C_LIB_NAMES=mpi -DMPI_mpi_LIBRARY="$(ENV_PATH)/lib/libmpi.so"
 # The unit tests' build, which clang-tidy reads too.
 SANITIZED := $(BUILD)/sanitized
 SANITIZE := $(IN_ENV) -DBISTABLE_SANITIZE=ON -DCMAKE_CXX_FLAGS_RELEASE= \
