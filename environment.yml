@@ -5,6 +5,7 @@ channels:
 dependencies:
   # Build
   - gxx=15.3
+  - binutils
   - cmake=4.4
   - ninja=1.13
   # The product's libraries

@@ -1,12 +1,5 @@
 #include "pipeline/recipe.h"
 
-// toml++ asserts, or under NDEBUG assumes, things that a malformed file makes false just before it is refused.
-#pragma push_macro("NDEBUG")
-#undef NDEBUG
-#define TOML_ASSERT(condition) static_cast<void>(0)
-#include <toml++/toml.h>
-#pragma pop_macro("NDEBUG")
-
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -17,6 +10,7 @@
 #include "core/unicode.h"
 #include "core/utf16.h"
 #include "pipeline/options.h"
+#include "pipeline/toml.h"
 #include "report/fields.h"
 
 namespace bistable {

@@ -52,7 +52,7 @@ TEST_F(Recipes, MistakesAreNamedWithTheirLine) {
   EXPECT_THAT([&] { return load("margin = nan"); }, fails_with("margin must be a number"));
   EXPECT_THAT([&] { return load("method = \"sgd\""); }, fails_with("must be acl or elq"));
   EXPECT_THAT([&] { return load("steps = 1\nepochs = 1"); }, fails_with("not both"));
-  for (const char* broken : {"steps = ", "[/rid]"})
+  for (const char* broken : {"steps = ", "[/rid]", "é = 1", "steps = 1ж"})
     EXPECT_THAT([&] { return load(broken); }, fails_with("recipe.toml, line 1"));
 }
 
