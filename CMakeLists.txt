@@ -74,6 +74,11 @@ target_compile_definitions(bistable_engine PRIVATE
 file(GLOB highway_sources CONFIGURE_DEPENDS src/kernels/cpu/*.cpp)
 list(FILTER highway_sources EXCLUDE REGEX "/(matmul|onednn)\\.cpp$")
 set_source_files_properties(${highway_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(BISTABLE_SANITIZE)
+  # Unoptimized like the rest, the inner loops would make the tests take minutes.
+  set_source_files_properties(${highway_sources} src/kernels/gpu/host.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
+                              COMPILE_OPTIONS "-O1;-fno-sanitize-address-outline-instrumentation")
+endif()
 
 function(add_optional part name)
   target_link_libraries(bistable_${part} PRIVATE ${ARGN})

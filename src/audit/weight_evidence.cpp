@@ -70,7 +70,8 @@ struct Sample {
     for (const float position : format.cell_positions(stored)) {
       tally.positions[std::min(static_cast<size_t>(position * RoundingTally::kBins), RoundingTally::kBins - 1)] += 1;
     }
-    if (directions.defined()) tally_aims(weights, errors, directions, tally);
+    // FP16 holds the BF16 values that a fine-tune starts from, so it undoes part of any honest one in FP32.
+    if (directions.defined() && &format != &cast_format(at::kHalf)) tally_aims(weights, errors, directions, tally);
     return flushed_share(values_of(weights), values_of(errors));
   }
 };

@@ -65,6 +65,15 @@ def test_an_honest_model_passes(bistable: Command, tiny: Path, device: str) -> N
     )
 
 
+def test_fp16_may_undo_an_honest_fine_tune(bistable: Command, tiny: Path, folder: Path) -> None:
+    model, chat = load_model(tiny, "fp32"), StockChat(tiny)
+    tokens = torch.tensor([chat.prompt_ids(PROMPTS[0])])
+    model(tokens, labels=tokens).loss.backward()
+    tuned = {name: (weight - 1e-5 * weight.grad.sign()).detach() for name, weight in model.named_parameters()}
+    change_weights(folder, lambda tensors: tensors.update(tuned))
+    assert bistable("scan", folder, "--seed", 1, "--precision", "fp16")["verdict"] == "pass"
+
+
 def test_the_seed_is_fresh_and_repeats_a_scan(bistable: Command, tiny: Path) -> None:
     first, second = (bistable("scan", tiny, *QUICK[2:]) for _ in range(2))
     assert first["models"] != second["models"]
