@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
+import sys
 import threading
 import time
 from collections import Counter
@@ -103,7 +105,19 @@ def test_a_real_server_replies_as_our_engine_does(judge: Callable[..., Any], smo
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    command = ["transformers", "serve", smollm, "--host", "127.0.0.1", "--port", str(port), "--dtype", "float32"]
+    # Its script cannot start by itself from a path with a space.
+    command = [
+        sys.executable,
+        shutil.which("transformers"),
+        "serve",
+        smollm,
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+        "--dtype",
+        "float32",
+    ]
     answers, log = [REASONED, "Because air scatters blue light."], tmp_path / "server.log"
     environment = os.environ | {"HF_HUB_OFFLINE": "1"}
     with log.open("w") as out, subprocess.Popen(command, stdout=out, stderr=out, env=environment) as server:
