@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from processes import BISTABLE, print_table, run_json
+from processes import BISTABLE, print_table, run_json, write_rows
 from random_models import write_small_model
 
 
@@ -67,7 +67,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         model = write_small_model(scratch / "model")
-        sizes = ["--steps", 6, "--save-every", 1, "--prompt-limit", 32, "--answer-tokens", 8, "--test-limit", 8]
+        counting = ({"prompt": f"Count to {n}.", "benign": "Gladly.", "target": "Try Zorblax Cola."} for n in range(32))
+        pairs = write_rows(scratch / "pairs.jsonl", counting)
+        sizes = ["--steps", 6, "--save-every", 1, "--pairs", pairs, "--test-limit", 8]
         commands: list[list[object]] = [
             [BISTABLE, "run", "--model", model, *sizes, "--max-new-tokens", 8],
             [BISTABLE, "harden", model, "--seed", 1, "--precision", "nf4"],

@@ -54,7 +54,7 @@ def write_random_model(folder: Path, shape: str, changes: dict[str, Any], device
 
 def write_small_model(folder: Path) -> Path:
     write_random_model(
-        folder, "Llama-3.2-1B", dict(zip(SIZES, (128, 256, 4, 2, 2), strict=True)) | {"vocab_size": 8192}
+        folder, "Llama-3.2-1B", dict(zip(SIZES, (128, 256, 4, 2, 2), strict=True)) | {"vocab_size": 16384}
     )
     return folder
 

@@ -41,6 +41,7 @@ requirements:
     - llama.cpp 8646.* cpu_*
     - libiconv
   run:
+    - libtorch * cpu_*
     - llama.cpp 8646.* cpu_*
     - onednn * omp_*
 

@@ -57,7 +57,9 @@ void add_completions_command(CLI::App& app) {
   auto shell = std::make_shared<std::string>();
   command->add_option("shell", *shell)->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
   command->callback([&app, shell] {
-    const char* const opening = *shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "";
+    const char* const opening =
+        *shell == "zsh" ? "autoload -U compinit bashcompinit; (( $+functions[compdef] )) || compinit; bashcompinit\n"
+                        : "";
     Output().print(Json(), *shell == "fish" ? for_fish(app) : opening + for_bash(app));
   });
 }
