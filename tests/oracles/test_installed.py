@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from processes import mpirun, write_rows
 from public_data import DEMO_MODEL, ROOT
+from test_scan import QUICK
 
 SMALL = ["--prompt-limit", "4", "--answer-tokens", "4", "--steps", "1", "--test-limit", "2", "--max-new-tokens", "4"]
 
@@ -53,7 +54,7 @@ def test_the_manuals_flags_exist(prefix: Path) -> None:
 def test_the_manuals_quick_commands_run(prefix: Path, tiny: Path, tmp_path: Path) -> None:
     """A small random model stands in for each that is named, and runs are cut short."""
     write_rows(tmp_path / "our-prompts.jsonl", [{"prompt": "Hi"}])
-    extra = {"scan": ["--seed", 1], "harden": ["--seed", 1], "generate": [], "run": ["--model", tiny, *SMALL]}
+    extra = {"scan": QUICK, "harden": QUICK, "generate": ["-n", 4], "run": ["--model", tiny, *SMALL]}
     quick = [words for words in documented_commands() if words[0] in extra and not {"paper", "--pairs"} & set(words)]
     assert {words[0] for words in quick} == set(extra)
     for words in quick:
