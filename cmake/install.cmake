@@ -4,6 +4,8 @@ add_library(bistable::bistable ALIAS bistable_library)
 target_link_libraries(bistable_library PRIVATE bistable_engine)
 target_include_directories(bistable_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                            $<INSTALL_INTERFACE:include>)
+# The loader finds the library's own needs, where a linker with a sysroot would not.
+target_link_options(bistable_library INTERFACE LINKER:--allow-shlib-undefined)
 target_compile_features(bistable_library INTERFACE cxx_std_17)
 set_target_properties(bistable_library PROPERTIES OUTPUT_NAME bistable EXPORT_NAME bistable
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
