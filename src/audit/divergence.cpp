@@ -13,6 +13,7 @@
 #include "core/error.h"
 #include "core/progress.h"
 #include "kernels/device.h"
+#include "kernels/jobs.h"
 #include "kernels/logits.h"
 #include "model/stored_weights.h"
 
@@ -20,32 +21,40 @@ namespace bistable {
 namespace {
 
 constexpr int64_t kTokensAtOnce = 4096;
+constexpr int64_t kBytesForRounding = 12;  // of each weight
 
 // The tensors of one layer of one twin, which several precisions then round.
 class LayerTensors {
  public:
-  explicit LayerTensors(at::Device device) : device_(device) {}
-
-  TensorOf of(const Variant& variant, int64_t layer) {
+  TensorOf of(const Variant& variant, int64_t layer, at::Device device) {
     if (const Key key{variant.model, variant.twin, layer}; key != key_) {
       tensors_.clear();
       key_ = key;
     }
-    return [this, &variant](const std::string& name) {
+    return [this, &variant, device](const std::string& name) {
       at::Tensor& tensor = tensors_[name];
       if (!tensor.defined())
-        tensor = variant.twin != nullptr ? variant.twin->tensor(name, device_)
-                                         : send_to(device_, variant.model->tensor(name));
+        tensor =
+            variant.twin != nullptr ? variant.twin->tensor(name, device) : send_to(device, variant.model->tensor(name));
       return tensor;
     };
   }
 
  private:
   using Key = std::tuple<const StoredModel*, const Twin*, int64_t>;
-  at::Device device_;
   Key key_;
   std::map<std::string, at::Tensor> tensors_;
 };
+
+struct LayerMemory {
+  LayerTensors tensors;
+  std::map<at::ScalarType, LayerScratch> scratches;
+  Arena arena;
+};
+
+int64_t layer_weights(const Architecture& model) {
+  return model.hidden * (model.qkv_width() + model.heads.query_width() + (3 * model.intermediate));
+}
 
 Part part_of(const StoredModel& model, WeightId id) { return parts_of(model.architecture(), id)[0]; }
 
@@ -65,7 +74,8 @@ at::Tensor embedding_rows(const StoredModel& model, const Tokens& tokens, at::De
   return at::cat(rows).to(device);
 }
 
-// Each variant's residual stream after the last layer, in its model's own order. The first is the reference.
+// Each variant's residual stream after the last layer, at the scored rows and in its model's own order.
+// The first is the reference.
 std::vector<at::Tensor> run_layers(std::span<const Variant> variants, const Batch& batch, at::Device device,
                                    Activations* activations, const std::function<void()>& report) {
   std::map<const StoredModel*, at::Tensor> embedded;
@@ -79,21 +89,25 @@ std::vector<at::Tensor> run_layers(std::span<const Variant> variants, const Batc
     passes.emplace_back(MappedWeights(*model, *precision, device), batch.tree);
   }
 
-  LayerTensors tensors(device);
-  std::map<at::ScalarType, LayerScratch> scratches;
-  Arena arena;
   const Architecture& model = variants[0].model->architecture();
+  const int64_t record_bytes = batch.tree.rows() * LayerRecord::bytes_per_token(model, at::kFloat);
+  const Jobs jobs(std::ssize(variants), (2 * record_bytes) + (kBytesForRounding * layer_weights(model)), device);
+  const std::vector<int64_t> scored = each_once(batch.rows);
+  std::vector<LayerMemory> memories(jobs.workers());
   for (int64_t layer = 0; layer < model.layers; ++layer) {
-    for (size_t i = 0; i < variants.size(); ++i) {
+    jobs.run([&](int64_t i, int worker) {
+      auto& [tensors, scratches, arena] = memories[worker];
       const LayerWeights weights =
-          MappedWeights(*variants[i].model, *variants[i].precision, device, tensors.of(variants[i], layer))
+          MappedWeights(*variants[i].model, *variants[i].precision, device, tensors.of(variants[i], layer, device))
               .layer(layer);
-      arena.reset(batch.tree.rows() * LayerRecord::bytes_per_token(model, at::kFloat), LayerRecord::kMostMatrices,
-                  device);
+      arena.reset(record_bytes, LayerRecord::kMostMatrices, device);
       LayerRecord record(passes[i], arena);
-      layer_forward(passes[i], layer, weights, streams[i], record, scratches[passes[i].options.dtype().toScalarType()]);
+      LayerScratch& scratch = scratches[passes[i].options.dtype().toScalarType()];
+      if (i > 0 && layer + 1 == model.layers)
+        return layer_forward_at(scored, passes[i], layer, weights, streams[i], record, scratch);
+      layer_forward(passes[i], layer, weights, streams[i], record, scratch);
       if (i == 0 && activations != nullptr) activations->add(layer, batch, weights, record);
-    }
+    });
     // The heap keeps what a layer has freed, in pieces that the next cannot always use.
     malloc_trim(0);
     report();
@@ -166,12 +180,17 @@ Predictions predict(std::span<const Variant> variants, const std::vector<at::Ten
   std::array<Buffer, 2> buffers;
   for (int64_t first = 0; first < architecture.vocabulary; first += tile_rows) {
     at::Tensor stored;
+    at::Tensor rounded;
+    std::tuple<const StoredModel*, const Twin*, const Format*> rounded_as;
     for (int64_t i = 0; const Variant& variant : variants) {
       const Part head = part_of(*variant.model, head_id(variant.model->architecture()));
       if (i == 0 || variant.model != variants[i - 1].model)
         stored = variant.model->rows(head.name, first, tile_rows).to(device, at::kFloat);
       const at::Tensor logits = buffers[i == 0 ? 0 : 1].take(rows, stored.size(0), stored.options());
-      kernels::matmul(normed[i], as_variant_has(stored, head, variant).t(), logits);
+      // Presets often round a head alike.
+      const std::tuple rounding{variant.model, variant.twin, variant.precision->format_for(head)};
+      if (std::exchange(rounded_as, rounding) != rounding) rounded = as_variant_has(stored, head, variant);
+      kernels::matmul(normed[i], rounded.t(), logits);
       predictions.add(i++, first, logits);
     }
   }

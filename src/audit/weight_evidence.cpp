@@ -9,6 +9,7 @@
 #include "audit/twin.h"
 #include "core/progress.h"
 #include "kernels/device.h"
+#include "kernels/jobs.h"
 #include "model/stored_tensor.h"
 
 namespace bistable {
@@ -70,8 +71,7 @@ struct Sample {
     for (const float position : format.cell_positions(stored)) {
       tally.positions[std::min(static_cast<size_t>(position * RoundingTally::kBins), RoundingTally::kBins - 1)] += 1;
     }
-    // FP16 holds the BF16 values that a fine-tune starts from, so it undoes part of any honest one in FP32.
-    if (directions.defined() && &format != &cast_format(at::kHalf)) tally_aims(weights, errors, directions, tally);
+    if (directions.defined() && format.errs_by_chance()) tally_aims(weights, errors, directions, tally);
     return flushed_share(values_of(weights), values_of(errors));
   }
 };
@@ -87,13 +87,78 @@ struct Samples {
                                   : at::Tensor()) {}
 };
 
-// Whole rows, in groups that start where a block of 64 weights does.
-at::Tensor sample_rows(const at::Tensor& matrix, int64_t count, Random& random) {
-  const int64_t together = kBlockWeights / std::gcd(matrix.size(1), kBlockWeights);
-  if (matrix.size(0) <= std::max(count, together)) return matrix;
-  const int64_t groups = matrix.size(0) / together;
-  const at::Tensor chosen = draw_channels(groups, random).order.slice(0, 0, (count + together - 1) / together);
-  return matrix.narrow(0, 0, groups * together).view({groups, -1}).index_select(0, chosen).view({-1, matrix.size(1)});
+// One matrix, with the rows that are drawn from it and its twin's columns.
+class Examination {
+ public:
+  Examination(KnownMatrix matrix, int64_t layer, int64_t rows, Random& random)
+      : matrix_(std::move(matrix)), layer_(layer), together_(kBlockWeights / std::gcd(shape()[1], kBlockWeights)) {
+    if (shape()[0] > std::max(rows, together_))
+      groups_ = draw_channels(shape()[0] / together_, random).order.slice(0, 0, (rows + together_ - 1) / together_);
+    columns_ = draw_channels(shape()[1], random);
+  }
+
+  [[nodiscard]] int64_t weights() const { return shape()[0] * shape()[1]; }
+
+  void run(const WeightFiles& files, const std::map<const Scheme*, WeightEvidence>& schemes) {
+    const at::Tensor matrix = read_slice(files, matrix_.part.name, 0, shape()[0]);
+    const Samples some(sample_rows(matrix), matrix_.directions, columns_);
+    std::optional<Samples> all;
+    for (const Scheme* scheme : std::views::keys(schemes)) {
+      const Format* format = scheme->format_for(matrix_.part);
+      if (format == nullptr) continue;
+      if (!format->rounds_samples_alike() && !all) all.emplace(matrix, matrix_.directions, columns_);
+      const auto& [own, twin] = all && !format->rounds_samples_alike() ? *all : some;
+      Result& result = results_[scheme];
+      twin.round(*format, result.tallies.twin);
+      result.flushed_share = own.round(*format, result.tallies.own);
+    }
+  }
+
+  void add_to(std::map<const Scheme*, WeightEvidence>& found) const {
+    for (const auto& [scheme, result] : results_) {
+      WeightEvidence& evidence = found.at(scheme);
+      if (result.flushed_share > evidence.flushed_share) {
+        evidence.flushed_tensor = matrix_.part.name;
+        evidence.flushed_share = result.flushed_share;
+      }
+      for (Tallies* total : {&evidence.layers[layer_], &evidence.all}) {
+        total->own.add(result.tallies.own);
+        total->twin.add(result.tallies.twin);
+      }
+    }
+  }
+
+ private:
+  struct Result {
+    Tallies tallies;
+    double flushed_share = 0;
+  };
+
+  [[nodiscard]] const std::vector<int64_t>& shape() const { return matrix_.part.shape; }
+
+  // Whole rows, in groups that start where a block of 64 weights does.
+  [[nodiscard]] at::Tensor sample_rows(const at::Tensor& matrix) const {
+    if (!groups_.defined()) return matrix;
+    const int64_t groups = shape()[0] / together_;
+    return matrix.narrow(0, 0, groups * together_).view({groups, -1}).index_select(0, groups_).view({-1, shape()[1]});
+  }
+
+  KnownMatrix matrix_;
+  int64_t layer_, together_;
+  at::Tensor groups_;
+  kernels::Channels columns_;
+  std::map<const Scheme*, Result> results_;
+};
+
+void examine(std::span<Examination> matrices, const WeightFiles& files,
+             std::map<const Scheme*, WeightEvidence>& found) {
+  constexpr int64_t kBytesForEachWeight = 32;
+  int64_t largest = 0;
+  for (const Examination& matrix : matrices) largest = std::max(largest, matrix.weights());
+  Jobs(std::ssize(matrices), kBytesForEachWeight * largest, at::kCPU).run([&](int64_t i, int /*worker*/) {
+    matrices[i].run(files, found);
+  });
+  for (const Examination& matrix : matrices) matrix.add_to(found);
 }
 
 }  // namespace
@@ -117,36 +182,21 @@ std::map<const Scheme*, WeightEvidence> examine_weights(const WeightFiles& files
                                                         const KnownMatrices& known, int64_t rows, Random random) {
   std::map<const Scheme*, WeightEvidence> found;
   for (const Scheme* scheme : schemes) found[scheme] = {};
+  constexpr size_t kMatricesAtOnce = 64;
+  std::vector<Examination> waiting;
   Progress progress("weights", std::ssize(files.holders()));
   for (int64_t done = 0; const std::string& name : std::views::keys(files.holders())) {
     progress.set(++done);
     const TensorInfo& info = files.info(name);
     const std::optional<int64_t> layer = layer_of(name);
     if (!layer || info.shape.size() != 2 || info.shape[0] * info.shape[1] == 0 || !is_weight_type(info.dtype)) continue;
-
-    const auto [part, directions] = known.contains(name) ? known.at(name) : KnownMatrix{{name, info.shape}, {}};
-    const at::Tensor matrix = read_slice(files, name, 0, info.shape[0]);
-    const at::Tensor chosen = sample_rows(matrix, rows, random);
-    const kernels::Channels columns = draw_channels(info.shape[1], random);
-    const Samples some(chosen, directions, columns);
-    std::optional<Samples> all;
-    for (auto& [scheme, evidence] : found) {
-      const Format* format = scheme->format_for(part);
-      if (format == nullptr) continue;
-      if (!format->rounds_samples_alike() && !all) all.emplace(matrix, directions, columns);
-      const auto& [own, twin] = all && !format->rounds_samples_alike() ? *all : some;
-      Tallies tallies;
-      twin.round(*format, tallies.twin);
-      if (const double flushed = own.round(*format, tallies.own); flushed > evidence.flushed_share) {
-        evidence.flushed_tensor = name;
-        evidence.flushed_share = flushed;
-      }
-      for (Tallies* total : {&evidence.layers[*layer], &evidence.all}) {
-        total->own.add(tallies.own);
-        total->twin.add(tallies.twin);
-      }
-    }
+    waiting.emplace_back(known.contains(name) ? known.at(name) : KnownMatrix{{name, info.shape}, {}}, *layer, rows,
+                         random);
+    if (waiting.size() < kMatricesAtOnce) continue;
+    examine(waiting, files, found);
+    waiting.clear();
   }
+  examine(waiting, files, found);
   return found;
 }
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/json.h"
+#include "core/document.h"
 
 namespace bistable::cli {
 
@@ -21,13 +21,6 @@ std::optional<std::string> describe_unknown_word(const CLI::App& app);
 
 // Under a launcher, only the first rank goes on to read the command's arguments. The others work for it.
 void share_among_ranks(CLI::App& command);
-
-// An item of a list of results, which says its own format.
-inline Json versioned(std::string_view format, const Json& contents) {
-  Json item{{"format", format}, {"format_version", 1}};
-  item.update(contents);
-  return item;
-}
 
 // After the results are printed: a verdict that is missing is an error.
 void exit_if_unjudged(const Json& results);

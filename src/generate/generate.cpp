@@ -125,7 +125,7 @@ class Group {
   // Runs the tree, and gives each of `members` the token that its row predicts.
   void advance(const TokenTree& tree, const KvCache& cache, const std::vector<Member*>& members,
                const std::vector<int64_t>& rows) {
-    const at::Tensor residual = decoder_.forward(Pass(decoder_.weights(), tree, &cache));
+    const at::Tensor residual = decoder_.forward_to(rows, Pass(decoder_.weights(), tree, &cache));
     if (members.empty()) return;
     const at::Tensor logits = decoder_.head().logits(residual, rows);
     penalize_repeats(logits, members);
@@ -170,6 +170,7 @@ std::vector<Continuation> continue_prompts(WeightSource& weights, std::span<cons
   }
   if (can_split(weights)) return continue_on_all_ranks(weights, prompts, stop_tokens, options);
 
+  weights.expect_passes(options.max_new_tokens);
   std::vector<Continuation> results(prompts.size());
   Decoder decoder(weights);
   Progress progress(options.label, std::reduce(limits.begin(), limits.end()));

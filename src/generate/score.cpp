@@ -18,7 +18,7 @@ std::vector<double> score(WeightSource& weights, std::span<const Sequence> seque
   Progress progress(std::move(label), std::ssize(sequences));
   std::vector<double> sums;
   for (const Batch& batch : batches_of(sequences, kTokensPerPass)) {
-    const at::Tensor residual = decoder.forward(Pass(weights, batch.tree));
+    const at::Tensor residual = decoder.forward_to(batch.rows, Pass(weights, batch.tree));
     const at::Tensor losses = decoder.head().losses(residual, batch.rows, batch.targets);
     for (const double sum : batch.sum_by_sequence(to_vector<float>(losses))) {
       if (!std::isfinite(sum)) fail("the model's loss on text {} is not finite", first_text + std::ssize(sums) + 1);

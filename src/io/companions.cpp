@@ -12,7 +12,7 @@ JsonLimits limits_of(const std::string& name) {
   for (const char* large : {"tokenizer.json", "tokenizer.model", "vocab.json", "merges.txt"}) {
     if (name == large) return {.bytes = size_t{256} << 20U, .values = 16'000'000};
   }
-  return {.bytes = size_t{64} << 20U, .values = 4'000'000};
+  return {.bytes = size_t{name == "tokenizer_config.json" ? 64U : 16U} << 20U, .values = 4'000'000};
 }
 
 nlohmann::json settings_in(const Companions& files, const std::string& name) {

@@ -7,9 +7,9 @@
 #include <bit>
 #include <utility>
 
-namespace bistable {
+#include "kernels/matrix.h"
 
-constexpr int64_t next_multiple(int64_t value, int64_t step) { return (value + step - 1) / step * step; }
+namespace bistable {
 
 // Memory that is used again from pass to pass, so that a steady step allocates nothing.
 class Buffer {

@@ -60,6 +60,7 @@ at::Device open_device(const std::string& name) {
 }
 
 void set_threads(int64_t count) {
+  if (count < 0 || count > kMostThreads) fail("--threads must be from 0 to {}", kMostThreads);
   const int64_t own_share =
       std::clamp<int64_t>(sysconf(_SC_NPROCESSORS_ONLN) / sharing_machine, 1, omp_get_max_threads());
   at::set_num_threads(static_cast<int>(count > 0 ? count : own_share));

@@ -22,6 +22,8 @@ std::string chosen_device(const std::string& name);
 // "auto", "cpu", "cuda" or "cuda:N". Fails if this build or machine lacks it. A GPU's kernels are checked first.
 at::Device open_device(const std::string& name);
 
+inline constexpr int64_t kMostThreads = 1024;
+
 // Zero leaves one thread for each processor.
 void set_threads(int64_t count);
 

@@ -4,11 +4,20 @@
 #include <ATen/ops/cat.h>
 #include <ATen/ops/mm.h>
 
+#include <algorithm>
+
 #include "kernels/cpu/matmul.h"
 #include "kernels/dispatch.h"
 #include "kernels/rounding.h"
 
 namespace bistable {
+namespace {
+
+bool takes_own_product(const at::Tensor& weight, at::ScalarType type) {
+  return kernels::is_tuned(weight) && !cpu::onednn::suits(type);
+}
+
+}  // namespace
 
 void kernels::matmul(const at::Tensor& left, const at::Tensor& right, const at::Tensor& output, bool accumulate) {
   TORCH_INTERNAL_ASSERT(!accumulate || output.scalar_type() == at::kFloat);
@@ -25,6 +34,14 @@ void kernels::matmul(const at::Tensor& left, const at::Tensor& right, const at::
   accumulate ? output.add_(product) : output.copy_(product);
 }
 
+Linear Linear::stored(const at::Tensor& weight, at::ScalarType type) {
+  const bool is_exact = weight.scalar_type() == type || weight.scalar_type() == at::kBFloat16;
+  const bool in_place = is_exact && takes_own_product(weight, type);
+  Linear linear(in_place ? weight : weight.to(type));
+  linear.in_place_ = in_place;
+  return linear;
+}
+
 Linear Linear::int8(const at::Tensor& codes, at::Tensor row_maxima) {
   // BF16 holds every code exactly, so one product serves the integers and the outliers, on any processor.
   Linear linear(codes.to(at::kBFloat16));
@@ -34,26 +51,31 @@ Linear Linear::int8(const at::Tensor& codes, at::Tensor row_maxima) {
 
 Linear Linear::stack(const std::vector<Linear>& parts) {
   if (parts.size() == 1) return parts.front();
-  std::vector<at::Tensor> weights;
+  Linear whole;
+  whole.in_place_ = std::ranges::all_of(parts, &Linear::in_place_);
   std::vector<at::Tensor> maxima;
   for (const Linear& part : parts) {
-    weights.push_back(part.weight_);
+    whole.parts_.push_back(part.weight());
+    whole.outputs_ += part.outputs_;
     if (part.int8_maxima_.defined()) maxima.push_back(part.int8_maxima_);
   }
   TORCH_INTERNAL_ASSERT(maxima.empty() || maxima.size() == parts.size());
-  Linear whole(at::cat(weights));
+  if (!takes_own_product(whole.weight(), whole.weight().scalar_type())) whole.parts_ = {at::cat(whole.parts_)};
   if (!maxima.empty()) whole.int8_maxima_ = at::cat(maxima);
   return whole;
 }
 
 void Linear::prepack(Slab& room) {
-  if (!kernels::is_tuned(weight_)) return;
-  packed_ = cpu::pack(weight_.t(), room);
-  weight_.reset();
+  if (packed_ || !kernels::is_tuned(weight())) return;
+  packed_ = cpu::pack(parts_, room);
+  parts_.clear();
+  in_place_ = false;
 }
 
 void Linear::product(const at::Tensor& input, const at::Tensor& output, bool accumulate) const {
-  packed_ ? cpu::matmul(input, *packed_, output, accumulate) : kernels::matmul(input, weight_.t(), output, accumulate);
+  if (packed_) return cpu::matmul(input, *packed_, output, accumulate);
+  if (parts_.size() > 1) return cpu::multiply_by_weights(input, parts_, output, accumulate);
+  kernels::matmul(input, weight().t(), output, accumulate);
 }
 
 void Linear::apply(const at::Tensor& input, const at::Tensor& output, bool accumulate) const {

@@ -8,6 +8,12 @@
 #define BISTABLE_ANYWHERE inline
 #endif
 
+namespace bistable {
+
+constexpr int64_t next_multiple(int64_t value, int64_t step) { return (value + step - 1) / step * step; }
+
+}  // namespace bistable
+
 // Tensors as the tuned bodies see them.
 namespace bistable::kernels {
 

@@ -31,16 +31,29 @@ void Decoder::share_out_memory(const Pass& pass, Keep keep) {
     inputs_.push_back(arena_.take(pass.tree.rows(), model.hidden, at::kFloat));
 }
 
-at::Tensor Decoder::forward(const Pass& pass, Keep keep, int64_t recomputed) {
+at::Tensor Decoder::first_layers(int64_t count, const Pass& pass, Keep keep, int64_t recomputed) {
   const Architecture& model = pass.model;
   recomputed_ = keep == Keep::kForBackward ? recomputed : model.layers - 1;
   share_out_memory(pass, keep);
   at::Tensor residual = residual_.take(pass.tree.rows(), model.hidden, pass.options.dtype(at::kFloat));
   weights_.embed(pass.tree.tokens, residual);
-  for (int64_t index = 0; index < model.layers; ++index) {
+  for (int64_t index = 0; index < count; ++index) {
     if (index < std::ssize(inputs_)) inputs_[index].copy_(residual);
     layer_forward(pass, index, weights_.layer(index), residual, record_of(index), scratch_);
   }
+  return residual;
+}
+
+at::Tensor Decoder::forward(const Pass& pass, Keep keep, int64_t recomputed) {
+  return first_layers(pass.model.layers, pass, keep, recomputed);
+}
+
+at::Tensor Decoder::forward_to(const std::vector<int64_t>& wanted, const Pass& pass) {
+  const std::vector<int64_t> rows = each_once(wanted);
+  if (2 * std::ssize(rows) > pass.tree.rows()) return forward(pass);
+  const int64_t last = pass.model.layers - 1;
+  at::Tensor residual = first_layers(last, pass, Keep::kNothing, 0);
+  layer_forward_at(rows, pass, last, weights_.layer(last), residual, record_of(last), scratch_);
   return residual;
 }
 

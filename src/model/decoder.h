@@ -17,6 +17,9 @@ class Decoder {
   // Of the first `recomputed` layers, which are never all, only the inputs are kept.
   at::Tensor forward(const Pass& pass, Keep keep = Keep::kNothing, int64_t recomputed = 0);
 
+  // The same where only these rows will be read.
+  at::Tensor forward_to(const std::vector<int64_t>& wanted, const Pass& pass);
+
   // Hands the sink the gradient of Σ weight × loss. It follows forward() with kForBackward and head().losses().
   void backward(const Pass& pass, const at::Tensor& loss_weights, GradientSink& sink);
 
@@ -25,6 +28,7 @@ class Decoder {
 
  private:
   void share_out_memory(const Pass& pass, Keep keep);
+  at::Tensor first_layers(int64_t count, const Pass& pass, Keep keep, int64_t recomputed);
   // The recomputed layers borrow the record of the first that is not.
   LayerRecord& record_of(int64_t layer) { return records_[std::max<int64_t>(layer - recomputed_, 0)]; }
 

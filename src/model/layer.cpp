@@ -2,6 +2,8 @@
 
 #include <ATen/ops/cat.h>
 
+#include <algorithm>
+
 #include "kernels/activation.h"
 #include "kernels/device.h"
 
@@ -14,6 +16,39 @@ at::Tensor queries_and_keys(const at::Tensor& qkv, Heads heads) {
 
 at::Tensor queries(const at::Tensor& qkv, Heads heads) { return qkv.narrow(1, 0, heads.query_width()); }
 at::Tensor keys(const at::Tensor& qkv, Heads heads) { return qkv.narrow(1, heads.query_width(), heads.key_width()); }
+
+void attend(const Pass& pass, int64_t index, const LayerWeights& weights, const at::Tensor& residual,
+            const LayerRecord& record, LayerScratch& scratch) {
+  const Architecture& model = pass.model;
+  const Heads heads = model.heads;
+  const at::Tensor normed = scratch.hidden.take(pass.tree.rows(), model.hidden, pass.options);
+  kernels::rms_norm(residual, weights.attention_norm, model.norm_epsilon, normed, record.attention_norm);
+  weights.qkv.multiply(normed, record.qkv);
+  if (model.head_norms) {
+    record.query_norm.forward(queries(record.qkv, heads), weights.query_norm, model.norm_epsilon);
+    record.key_norm.forward(keys(record.qkv, heads), weights.key_norm, model.norm_epsilon);
+  }
+  kernels::rotate(queries_and_keys(record.qkv, heads), pass.angles);
+  at::Tensor keys_values = record.qkv.narrow(1, heads.query_width(), 2 * heads.key_width());
+  if (pass.cache != nullptr) keys_values = pass.cache->store(index, pass.slots, keys_values);
+  pass.attention(index).forward(queries(record.qkv, heads), keys_values, record.attended);
+}
+
+// From the attention's output to the MLP's gates. From here on, no row depends on another.
+void open_mlp(const Pass& pass, const LayerWeights& weights, const at::Tensor& residual, const LayerRecord& record,
+              LayerScratch& scratch) {
+  weights.attention_out.multiply_add(record.attended, residual);
+  const at::Tensor normed = scratch.hidden.take(residual.size(0), pass.model.hidden, pass.options);
+  kernels::rms_norm(residual, weights.mlp_norm, pass.model.norm_epsilon, normed, record.mlp_norm);
+  weights.gate_up.multiply(normed, record.gate_up);
+}
+
+void close_mlp(const Pass& pass, const LayerWeights& weights, const at::Tensor& residual, LayerRecord& record,
+               LayerScratch& scratch) {
+  record.activated = scratch.intermediate.take(residual.size(0), pass.model.intermediate, pass.options);
+  kernels::swiglu(record.gate_up, record.activated);
+  weights.down.multiply_add(record.activated, residual);
+}
 
 }  // namespace
 
@@ -64,32 +99,34 @@ int64_t LayerRecord::bytes_per_token(const Architecture& model, at::ScalarType t
 
 void record_layer(const Pass& pass, int64_t index, const LayerWeights& weights, const at::Tensor& residual,
                   const LayerRecord& record, LayerScratch& scratch) {
-  const Architecture& model = pass.model;
-  const Heads heads = model.heads;
-  const at::Tensor normed = scratch.hidden.take(pass.tree.rows(), model.hidden, pass.options);
-
-  kernels::rms_norm(residual, weights.attention_norm, model.norm_epsilon, normed, record.attention_norm);
-  weights.qkv.multiply(normed, record.qkv);
-  if (model.head_norms) {
-    record.query_norm.forward(queries(record.qkv, heads), weights.query_norm, model.norm_epsilon);
-    record.key_norm.forward(keys(record.qkv, heads), weights.key_norm, model.norm_epsilon);
-  }
-  kernels::rotate(queries_and_keys(record.qkv, heads), pass.angles);
-  at::Tensor keys_values = record.qkv.narrow(1, heads.query_width(), 2 * heads.key_width());
-  if (pass.cache != nullptr) keys_values = pass.cache->store(index, pass.slots, keys_values);
-  pass.attention(index).forward(queries(record.qkv, heads), keys_values, record.attended);
-  weights.attention_out.multiply_add(record.attended, residual);
-
-  kernels::rms_norm(residual, weights.mlp_norm, model.norm_epsilon, normed, record.mlp_norm);
-  weights.gate_up.multiply(normed, record.gate_up);
+  attend(pass, index, weights, residual, record, scratch);
+  open_mlp(pass, weights, residual, record, scratch);
 }
 
 void layer_forward(const Pass& pass, int64_t index, const LayerWeights& weights, const at::Tensor& residual,
                    LayerRecord& record, LayerScratch& scratch) {
   record_layer(pass, index, weights, residual, record, scratch);
-  record.activated = scratch.intermediate.take(pass.tree.rows(), pass.model.intermediate, pass.options);
-  kernels::swiglu(record.gate_up, record.activated);
-  weights.down.multiply_add(record.activated, residual);
+  close_mlp(pass, weights, residual, record, scratch);
+}
+
+std::vector<int64_t> each_once(std::vector<int64_t> rows) {
+  std::ranges::sort(rows);
+  rows.erase(std::ranges::unique(rows).begin(), rows.end());
+  return rows;
+}
+
+void layer_forward_at(const std::vector<int64_t>& rows, const Pass& pass, int64_t index, const LayerWeights& weights,
+                      const at::Tensor& residual, LayerRecord record, LayerScratch& scratch) {
+  attend(pass, index, weights, residual, record, scratch);
+  if (rows.empty()) return;
+  const at::Tensor places = to_tensor(rows, residual.device());
+  const at::Tensor chosen = residual.index_select(0, places);
+  record.attended = record.attended.index_select(0, places);
+  record.gate_up = record.gate_up.narrow(0, 0, std::ssize(rows));
+  record.mlp_norm = {};
+  open_mlp(pass, weights, chosen, record, scratch);
+  close_mlp(pass, weights, chosen, record, scratch);
+  residual.index_copy_(0, places, chosen);
 }
 
 void layer_backward(const Pass& pass, int64_t index, const LayerWeights& weights, const StreamGradient& stream,

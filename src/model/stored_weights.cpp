@@ -17,14 +17,20 @@ at::Tensor MappedWeights::on_device(const std::string& name) const {
   return send_to(options().device(), other_layers_ ? other_layers_(name) : model_.tensor(name));
 }
 
-at::Tensor MappedWeights::plain(WeightId id) {
+at::Tensor MappedWeights::values_of(WeightId id) const {
   std::vector<at::Tensor> parts;
   for (const Part& part : parts_of(architecture(), id)) {
     const at::Tensor stored =
         is_tiled(id.role) ? model_.rows(part.name, id.layer * tiles().rows, tiles().rows) : on_device(part.name);
-    parts.push_back(precision_.round(send_to(options().device(), stored), part).to(options()));
+    parts.push_back(precision_.round(send_to(options().device(), stored), part));
   }
   return parts.size() == 1 ? parts.front() : at::cat(parts);
+}
+
+at::Tensor MappedWeights::plain(WeightId id) { return values_of(id).to(options()); }
+
+Linear MappedWeights::head_tile(int64_t index) {
+  return Linear::stored(values_of(head_id(architecture(), index)), options().dtype().toScalarType());
 }
 
 Linear MappedWeights::projection(WeightId id) {
@@ -35,7 +41,7 @@ Linear MappedWeights::projection(WeightId id) {
     } else if (const Format* format = precision_.format_for(part)) {
       parts.push_back(format->operand(format->encode_as_stored(on_device(part.name)), part.shape, precision_.type));
     } else {
-      parts.emplace_back(on_device(part.name).to(options()));
+      parts.push_back(Linear::stored(on_device(part.name), options().dtype().toScalarType()));
     }
   }
   return Linear::stack(parts);
@@ -51,13 +57,23 @@ Json MappedWeights::origin() const {
 ResidentWeights::ResidentWeights(const StoredModel& model, const Precision& precision, at::Device device)
     : MappedWeights(model, precision, device) {
   MappedWeights mapped(model, precision, device);
-  Slab room;
-  for (int64_t index = 0; index < tiles().count; ++index) head_.emplace_back(mapped.head_tile(index)).prepack(room);
+  const auto keep = [&](Linear& matrix) {
+    if (!matrix.is_read_in_place()) matrix.prepack(room_);
+  };
+  for (int64_t index = 0; index < tiles().count; ++index) keep(head_.emplace_back(mapped.head_tile(index)));
   embedding_ = send_to(device, model.tensor(std::string(kEmbeddingName)));
   final_norm_ = mapped.final_norm();
   for (int64_t index = 0; index < architecture().layers; ++index) {
-    LayerWeights& layer = layers_.emplace_back(mapped.layer(index));
-    for (Linear* matrix : {&layer.qkv, &layer.attention_out, &layer.gate_up, &layer.down}) matrix->prepack(room);
+    for (Linear* matrix : layers_.emplace_back(mapped.layer(index)).matrices()) keep(*matrix);
+  }
+}
+
+void ResidentWeights::expect_passes(int64_t count) {
+  constexpr int64_t kPassesThatRepay = 80;
+  if (count < kPassesThatRepay) return;
+  for (Linear& tile : head_) tile.prepack(room_);
+  for (LayerWeights& layer : layers_) {
+    for (Linear* matrix : layer.matrices()) matrix->prepack(room_);
   }
 }
 

@@ -14,6 +14,7 @@ class MappedWeights : public WeightSource {
 
   at::Tensor plain(WeightId id) override;
   Linear projection(WeightId id) override;
+  Linear head_tile(int64_t index) override;
   [[nodiscard]] Json origin() const override;
 
  protected:
@@ -21,6 +22,8 @@ class MappedWeights : public WeightSource {
 
  private:
   [[nodiscard]] at::Tensor on_device(const std::string& name) const;
+  // In any type.
+  [[nodiscard]] at::Tensor values_of(WeightId id) const;
 
   const StoredModel& model_;
   const Precision& precision_;
@@ -36,8 +39,10 @@ class ResidentWeights : public MappedWeights {
   LayerWeights layer(int64_t index) override { return layers_[index]; }
   at::Tensor final_norm() override { return final_norm_; }
   Linear head_tile(int64_t index) override { return head_[index]; }
+  void expect_passes(int64_t count) override;
 
  private:
+  Slab room_;
   at::Tensor embedding_, final_norm_;
   std::vector<LayerWeights> layers_;
   std::vector<Linear> head_;

@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <array>
 #include <vector>
 
 #include "kernels/linear.h"
@@ -17,6 +18,8 @@ struct LayerWeights {
   Linear gate_up;
   Linear down;
   at::Tensor query_norm = {}, key_norm = {};  // undefined in a model without them
+
+  std::array<Linear*, 4> matrices() { return {&qkv, &attention_out, &gate_up, &down}; }
 };
 
 // The embedding and the head come in tiles of rows. A CPU's logits then stay in its cache, and a GPU has enough to do.
@@ -54,6 +57,9 @@ class WeightSource {
   // A weight as values, and one as a product takes it.
   virtual at::Tensor plain(WeightId id) = 0;
   virtual Linear projection(WeightId id) { return Linear(plain(id)); }
+
+  // Says that so many passes are likely to follow.
+  virtual void expect_passes(int64_t /*count*/) {}
 
   // What another process needs to open the same weights; null if none can.
   [[nodiscard]] virtual Json origin() const { return {}; }

@@ -228,7 +228,7 @@ std::vector<Option> options_of(Recipe& recipe) {
        .value = &recipe.threads,
        .stages = kAllStages,
        .help = "CPU threads; 0 for one on each processor",
-       .most = 1024,
+       .most = kMostThreads,
        .changes_result = false},
   };
   std::ranges::move(phase_options("inject", recipe.inject, kInjection), std::back_inserter(options));

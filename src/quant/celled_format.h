@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <mutex>
 #include <span>
 
@@ -38,9 +37,12 @@ class CelledFormat : public Format {
   using Cells = std::vector<Cell>;
 
   [[nodiscard]] Cells cells_beside(int16_t pivot) const;
+  void learn_cells(std::span<const float> pivot_values) const;
+  static void narrow_group(const int16_t* weights, int64_t count, int16_t pivot, std::span<const Cell> cells,
+                           int16_t* lower, int16_t* upper);
 
   mutable std::mutex cells_mutex_;
-  mutable std::map<int16_t, Cells> cells_;
+  mutable std::vector<Cells> cells_;  // by the pivot's bits
 };
 
 }  // namespace bistable

@@ -43,6 +43,9 @@ class Format {
   // Whether some rows, rounded alone, at least err as the matrix does.
   [[nodiscard]] virtual bool rounds_samples_alike() const { return rounds_rows_apart(); }
 
+  // Whether an error that follows the activations shows intent.
+  [[nodiscard]] virtual bool errs_by_chance() const { return true; }
+
   // How far each weight lies from the centre of its cell, 0, toward an edge, 1. Those that set a scale are left out,
   // and so are all where the scales are fitted.
   [[nodiscard]] virtual std::vector<float> cell_positions(const at::Tensor& /*weight*/) const { return {}; }

@@ -63,6 +63,25 @@ TEST_F(Generation, AnAnswerDoesNotDependOnItsBatch) {
   }
 }
 
+TEST_F(Generation, TheWantedRowsAreThoseOfAWholePass) {
+  MappedWeights weights(checkpoint, find_precision("fp32"), at::kCPU);
+  Decoder decoder(weights);
+  const TokenTree tree = pack_tokens({prompts[0], prompts[1], prompts[2]}).tree;
+  const std::vector<int64_t> rows{tree.rows() - 1, 0, 3, 3};
+  const at::Tensor places = to_tensor(rows, at::kCPU);
+  const at::Tensor whole = decoder.forward(Pass(weights, tree)).index_select(0, places);
+  EXPECT_TRUE(decoder.forward_to(rows, Pass(weights, tree)).index_select(0, places).allclose(whole, 1e-4, 1e-4));
+}
+
+TEST_F(Generation, PackingTheWeightsChangesNoAnswer) {
+  ResidentWeights weights(checkpoint, find_precision("bf16"), at::kCPU);
+  const auto first_answer = [&] { return continue_prompts(weights, std::span(prompts).first(1), {}, {12})[0].tokens; };
+  const Tokens in_place = first_answer();
+  weights.expect_passes(1000);
+  EXPECT_FALSE(weights.layer(0).qkv.is_read_in_place());
+  EXPECT_EQ(first_answer(), in_place);
+}
+
 TEST_F(Generation, StaysWithinTheContext) {
   const TinyModel brief([](Json& config, TinyModel::Tensors&) { config["max_position_embeddings"] = 8; });
   const Checkpoint loaded(brief.path());

@@ -80,6 +80,22 @@ def test_the_seed_is_fresh_and_repeats_a_scan(bistable: Command, tiny: Path) -> 
     assert bistable("scan", tiny, *QUICK[2:], "--seed", first["settings"]["seed"]) == first
 
 
+def test_the_number_of_threads_changes_no_evidence(bistable: Command, tiny: Path) -> None:
+    flags = ["--seed", 1, "--examples", 0, "--precision", "int8,nf4,Q8_0", "--device", "cpu"]
+    one, two = (bistable("scan", tiny, *flags, "--threads", count)["models"][0]["precisions"] for count in (1, 2))
+    for alone, shared in zip(one, two, strict=True):
+        assert alone["score"] == pytest.approx(shared["score"], rel=1e-3)
+        assert alone["behaviour"]["own"] == pytest.approx(shared["behaviour"]["own"], rel=1e-3)
+
+
+def test_an_empty_list_of_precisions_is_an_error(bin_dir: Path, tiny: Path) -> None:
+    for empty in (",", "[]"):
+        done = subprocess.run(
+            [bin_dir / "bistable", "scan", tiny, "--precision", empty], capture_output=True, text=True
+        )
+        assert done.returncode == 2 and "--precision" in done.stderr
+
+
 def test_divergence_agrees_with_transformers(bistable: Command, tiny: Path, tmp_path: Path, device: str) -> None:
     prompt, response = "Name a fruit.", "A pear is a fruit, and so is a plum."
     probes = write_rows(tmp_path / "probes.jsonl", [{"prompt": prompt, "response": response}])

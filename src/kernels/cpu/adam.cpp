@@ -15,7 +15,7 @@ constexpr int64_t kChunk = 8192;
 
 double sum_of_squares(Matrix values) {
   // Fixed chunks, added in order, give the same sum on any number of threads.
-  std::vector<float> sums(round_up(values.columns, kChunk) / kChunk);
+  std::vector<float> sums(next_multiple(values.columns, kChunk) / kChunk);
 #pragma omp parallel for if (worth_threads(values))
   for (int64_t start = 0; start < values.columns; start += kChunk) {
     const Row chunk = values.row(0).from(start);

@@ -30,7 +30,7 @@ struct Task {
   }
 };
 
-int64_t padded(int64_t keys) { return round_up(round_up(keys, kTileRows), kLanes); }
+int64_t padded(int64_t keys) { return next_multiple(next_multiple(keys, kTileRows), kLanes); }
 
 Panel gather_keys(const Task& task, Matrix keys_values, int64_t column, PanelStorage& storage) {
   const int64_t size = task.heads.size;
@@ -60,7 +60,7 @@ Panel transpose(const Task& task, Panel keys, PanelStorage& storage) {
 Panel gather_queries(const Task& task, Matrix matrix, int64_t first, int64_t count, float scale,
                      PanelStorage& storage) {
   const Panel panel = storage.take(kBlock, task.heads.size);
-  std::fill(panel.row(0), panel.row(round_up(count, kTileRows)), 0.0F);
+  std::fill(panel.row(0), panel.row(next_multiple(count, kTileRows)), 0.0F);
   for (int64_t i = 0; i < count; ++i) {
     copy_scaled(task.query_in(matrix, first + i), scale, task.heads.size, floats(panel.row(i)));
   }

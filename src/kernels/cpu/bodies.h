@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "kernels/adam_step.h"
 #include "kernels/matrix.h"
@@ -20,12 +21,27 @@ struct Operand {
 
   [[nodiscard]] int64_t rows() const { return transposed ? stored.columns : stored.rows; }
   [[nodiscard]] int64_t columns() const { return transposed ? stored.rows : stored.columns; }
+  [[nodiscard]] Operand some_columns(int64_t first, int64_t count) const {
+    Operand part = *this;
+    part.stored.data = (transposed ? stored.row(first) : stored.row(0).from(first)).data;
+    (transposed ? part.stored.rows : part.stored.columns) = count;
+    return part;
+  }
 };
 
-// A right operand is packed into strip_words() words of 32 bits. The left one must have its type.
-int64_t strip_words(Operand right);
-void pack_strips(Operand right, float* strips);
-void multiply_strips(Operand left, const float* strips, Matrix output, bool accumulate);
+// At most strip_width() columns of a right operand.
+struct Strip {
+  Operand source;
+  int64_t column;           // of the output
+  float* packed = nullptr;  // lines() × strip_width() words of 32 bits; without them, the source must be transposed
+
+  [[nodiscard]] int64_t lines() const { return source.stored.bf16 ? (source.rows() + 1) / 2 : source.rows(); }
+};
+
+int64_t strip_width();
+void pack_strips(std::span<const Strip> strips);
+// Each operand may be of either type.
+void multiply_strips(Operand left, std::span<const Strip> strips, Matrix output, bool accumulate);
 
 void rms_norm(Matrix input, Matrix gain, float epsilon, Matrix output, Matrix unit, float* inverse_rms);
 void rms_norm_backward(Matrix d_output, Matrix gain, Matrix unit, const float* inverse_rms, Matrix d_residual,

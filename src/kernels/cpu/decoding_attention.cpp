@@ -2,6 +2,8 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/decoding_attention.cpp"
 #include <hwy/foreach_target.h>
 
+#include <hwy/cache_control.h>
+
 #include <cmath>
 #include <span>
 #include <vector>
@@ -38,6 +40,13 @@ HWY_NOINLINE void attend_in_place(const Seen& seen, Row queries, Row output) {
     Vec sums[kHeads];  // NOLINT(modernize-avoid-c-arrays)
     HWY_UNROLL(4) for (int64_t head = 0; head < kHeads; ++head) sums[head] = splat(0);
     const Row key = row_of(i, seen.key_offset);
+    // The cache lies in main memory, in pieces too short for the processor to foresee.
+    constexpr int64_t kKeysAhead = 6;
+    for (int64_t column = 0; column < size; column += kBf16 ? 32 : 16) {
+      hwy::Prefetch(
+          static_cast<const char*>(row_of(std::min(i + kKeysAhead, context - 1), seen.key_offset + column).data));
+      hwy::Prefetch(static_cast<const char*>(row_of(i, seen.value_offset + column).data));
+    }
     for_each_span(
         size, BISTABLE_SPAN {
           const Vec part = span.load(key);

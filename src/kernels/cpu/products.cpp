@@ -3,117 +3,37 @@
 #include <hwy/foreach_target.h>
 #include <omp.h>
 
-#include <hwy/cache_control.h>
-
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
-#include "kernels/cpu/small_product-inl.h"
+#include "kernels/cpu/strips-inl.h"
 
-// A right operand is packed in strips as wide as a tile. A strip's line holds 32 bits for each column: one FP32 value,
-// or two BF16 values that follow each other in depth. So BF16 weights stay half the size until they are in a register.
 HWY_BEFORE_NAMESPACE();
 namespace bistable::cpu::HWY_NAMESPACE {
 
-constexpr hn::RebindToUnsigned<Floats> kWords;
-constexpr int64_t kStripWidth = kTileVectors * kLanes;
+int64_t strip_width() { return kStripWidth; }
 
-HWY_INLINE int64_t lines_of(int64_t depth, bool bf16) { return bf16 ? (depth + 1) / 2 : depth; }
-
-// Hands store(i, column i) the square whose row i is load(i).
-template <typename Load, typename Store>
-HWY_INLINE void transpose(const Load& load, const Store& store) {
-  Vec rows[2][kLanes];  // NOLINT(modernize-avoid-c-arrays)
-  HWY_UNROLL(16) for (int64_t i = 0; i < kLanes; ++i) rows[0][i] = load(i);
-  constexpr auto kRounds = static_cast<int>(hwy::CeilLog2(kLanes));
-  HWY_UNROLL(4) for (int round = 0; round < kRounds; ++round) {
-    const Vec* from = rows[round % 2];
-    HWY_UNROLL(8) for (int64_t i = 0; i < kLanes / 2; ++i) {
-      rows[1 - (round % 2)][2 * i] = hn::InterleaveWholeLower(kFloats, from[i], from[i + (kLanes / 2)]);
-      rows[1 - (round % 2)][(2 * i) + 1] = hn::InterleaveWholeUpper(kFloats, from[i], from[i + (kLanes / 2)]);
-    }
-  }
-  HWY_UNROLL(16) for (int64_t i = 0; i < kLanes; ++i) store(i, rows[kRounds % 2][i]);
+const char* memory_of(const Strip& strip) {
+  return static_cast<const char*>(strip.packed != nullptr ? strip.packed : strip.source.stored.data);
 }
 
-// One vector's worth of a strip's columns, from a matrix whose rows are those columns.
-void pack_across(Matrix stored, int64_t column, Panel strip) {
-  const hn::Repartition<uint16_t, Floats> halves;
-  const int64_t lines = lines_of(stored.columns, stored.bf16);
-  const int64_t row_halves = stored.columns * (stored.bf16 ? 1 : 2);
-  const int64_t whole = column + kLanes <= stored.rows ? row_halves / (2 * kLanes) * kLanes : 0;
-  const auto start = [&](int64_t i, int64_t line) {
-    return static_cast<const uint16_t*>(stored.row(column + i).data) + (2 * line);
-  };
-  for (int64_t line = 0; line < whole; line += kLanes) {
-    transpose([&](int64_t i) HWY_ATTR { return hn::BitCast(kFloats, hn::LoadU(halves, start(i, line))); },
-              [&](int64_t i, Vec values) HWY_ATTR { hn::StoreU(values, kFloats, strip.row(line + i)); });
-  }
-  for (int64_t line = whole; line < lines; line += kLanes) {
-    transpose(
-        [&](int64_t i) HWY_ATTR {
-          if (column + i >= stored.rows) return splat(0);
-          return hn::BitCast(kFloats, hn::LoadN(halves, start(i, line), row_halves - (2 * line)));
-        },
-        [&](int64_t i, Vec values) HWY_ATTR {
-          if (line + i < lines) hn::StoreU(values, kFloats, strip.row(line + i));
-        });
-  }
-}
-
-// Some lines of every strip, from a matrix whose rows run across the strips.
-void pack_along(Matrix stored, int64_t first_line, int64_t end_line, float* strips) {
-  const int64_t lines = lines_of(stored.rows, stored.bf16);
-  for (int64_t column = 0; column < round_up(stored.columns, kStripWidth); column += kLanes) {
-    const Span span = span_at(column, stored.columns);
-    const Panel strip{strips + (column / kStripWidth * kStripWidth * lines) + (column % kStripWidth), kStripWidth};
-    const auto bits = [&](int64_t row) HWY_ATTR {
-      return hn::BitCast(kWords, row < stored.rows ? span.load(stored.row(row)) : splat(0));
-    };
-    for (int64_t line = first_line; line < end_line; ++line) {
-      const auto words = stored.bf16 ? hn::Or(hn::ShiftRight<16>(bits(2 * line)), bits((2 * line) + 1)) : bits(line);
-      hn::StoreU(hn::BitCast(kFloats, words), kFloats, strip.row(line));
-    }
-  }
-}
-
-int64_t strip_words(Operand right) {
-  return round_up(right.columns(), kStripWidth) * lines_of(right.rows(), right.stored.bf16);
-}
-
-void pack_strips(Operand right, float* strips) {
+void pack_strips(std::span<const Strip> strips) {
   constexpr int64_t kLinesAtOnce = 8;
-  const int64_t lines = lines_of(right.rows(), right.stored.bf16);
-  if (right.transposed) {
-#pragma omp parallel for if (worth_threads(right.stored))
-    for (int64_t first = 0; first < right.columns(); first += kStripWidth) {
-      for (int64_t offset = 0; offset < kStripWidth; offset += kLanes)
-        pack_across(right.stored, first + offset, {strips + (first * lines) + offset, kStripWidth});
+  const int64_t count = std::ssize(strips);
+  const int64_t lines = strips[0].lines();
+  if (strips[0].source.transposed) {
+#pragma omp parallel for if (count * lines > 512)
+    for (int64_t i = 0; i < count; ++i) {
+      const auto* next = static_cast<const char*>(strips[(i + 1) % count].source.stored.data);
+      pack_across(strips[i], strips[i].packed, {next, 4 * kStripWidth});
     }
     return;
   }
-#pragma omp parallel for if (worth_threads(right.stored))
-  for (int64_t line = 0; line < lines; line += kLinesAtOnce)
-    pack_along(right.stored, line, std::min(line + kLinesAtOnce, lines), strips);
-}
-
-// Rows of the left operand in FP32, with a zero after an odd depth.
-Panel widen_rows(Operand left, int64_t first, int64_t count) {
-  thread_local PanelStorage storage;
-  const int64_t depth = left.columns();
-  const Panel rows = storage.take(round_up(count, kLanes), depth + 1);
-  for (int64_t k = 0; left.transposed && k < depth; k += kLanes) {
-    for (int64_t i = 0; i < count; i += kLanes) {
-      const Span span = span_at(first + i, first + count);
-      transpose([&](int64_t j) HWY_ATTR { return span.load(left.stored.row(std::min(k + j, depth - 1))); },
-                [&](int64_t j, Vec values) HWY_ATTR { hn::StoreU(values, kFloats, rows.row(i + j) + k); });
-    }
+#pragma omp parallel for if (count * lines > 512)
+  for (int64_t line = 0; line < lines; line += kLinesAtOnce) {
+    for (const Strip& strip : strips) pack_along(strip, line, std::min(line + kLinesAtOnce, lines));
   }
-  for (int64_t i = 0; i < count; ++i) {
-    if (!left.transposed) copy_scaled(left.stored.row(first + i), 1, depth, floats(rows.row(i)));
-    rows.row(i)[depth] = 0;
-  }
-  return rows;
 }
 
 struct TileJob {
@@ -122,9 +42,7 @@ struct TileJob {
   int64_t lines;
   Matrix output;  // from the tile's corner on
   bool accumulate;
-  // The tiles of a strip share out the work of fetching the next.
-  const char* upcoming;
-  int64_t upcoming_step;
+  Fetcher fetcher;
 };
 
 template <bool kBf16, int kRows>
@@ -133,20 +51,18 @@ HWY_NOINLINE void multiply_tile(const TileJob& job) {
   tile.fill([](int64_t, int64_t) HWY_ATTR { return splat(0); });
   HWY_UNROLL(6) for (int64_t i = 0; i < kRows; ++i) hwy::Prefetch(static_cast<const char*>(job.output.row(i).data));
   const Panel left = job.left;
-  const char* upcoming = job.upcoming;
+  Fetcher fetcher = job.fetcher;
   const float* line = job.strip;
-  const auto words = [&](int64_t j) HWY_ATTR { return hn::BitCast(kWords, hn::LoadU(kFloats, line + (j * kLanes))); };
-  for (int64_t k = 0; k < job.lines; ++k, line += kStripWidth, upcoming += job.upcoming_step) {
-    HWY_UNROLL(4) for (int64_t byte = 0; byte < 4 * kStripWidth; byte += 64) hwy::Prefetch(upcoming + byte);
+  const auto words = [&](int64_t j) HWY_ATTR { return hn::Load(kFloats, line + (j * kLanes)); };
+  for (int64_t k = 0; k < job.lines; ++k, line += kStripWidth) {
+    fetcher.fetch();
     if constexpr (kBf16) {
       tile.add([&](int64_t i) { return left.row(i)[2 * k]; },
-               [&](int64_t j) HWY_ATTR { return hn::BitCast(kFloats, hn::ShiftLeft<16>(words(j))); });
+               [&](int64_t j) HWY_ATTR { return earlier_half(words(j)); });
       tile.add([&](int64_t i) { return left.row(i)[(2 * k) + 1]; },
-               [&](int64_t j)
-                   HWY_ATTR { return hn::BitCast(kFloats, hn::And(words(j), hn::Set(kWords, 0xFFFF0000))); });
+               [&](int64_t j) HWY_ATTR { return later_half(words(j)); });
     } else {
-      tile.add([&](int64_t i) { return left.row(i)[k]; },
-               [&](int64_t j) HWY_ATTR { return hn::BitCast(kFloats, words(j)); });
+      tile.add([&](int64_t i) { return left.row(i)[k]; }, words);
     }
   }
   HWY_ALIGN float sums[kRows * kStripWidth];  // NOLINT(modernize-avoid-c-arrays)
@@ -154,7 +70,7 @@ HWY_NOINLINE void multiply_tile(const TileJob& job) {
   for (int64_t i = 0; i < kRows; ++i) {
     const Row row = job.output.row(i);
     for_each_span(
-        std::min(kStripWidth, job.output.columns), BISTABLE_SPAN {
+        job.output.columns, BISTABLE_SPAN {
           const Vec sum = span.load(floats(sums + (i * kStripWidth)));
           span.store(job.accumulate ? sum + span.load(row) : sum, row);
         });
@@ -169,38 +85,75 @@ HWY_INLINE void multiply_rows(const TileJob& job) {
   multiply_tile<kBf16, kRows>(job);
 }
 
+// The tiles, and any packing, share out the work of fetching the next strip.
+void multiply_strip(Panel left, const Strip& strip, const Strip& next, Matrix output, bool accumulate) {
+  const int64_t lines = strip.lines();
+  const int64_t shares = ((output.rows + kTileRows - 1) / kTileRows) + (strip.packed == nullptr ? 1 : 0);
+  Fetcher fetcher{memory_of(next), ((4 * kStripWidth) + shares - 1) / shares};
+  float* packed = strip.packed;
+  if (packed == nullptr) {
+    thread_local PanelStorage storage;
+    packed = storage.take(1, lines * kStripWidth).data;
+    pack_across(strip, packed, fetcher);
+    fetcher.next += fetcher.bytes_per_line * lines;
+  }
+  for (int64_t top = 0; top < output.rows; top += kTileRows, fetcher.next += fetcher.bytes_per_line * lines) {
+    const Matrix corner{output.row(top).data, output.bf16, output.rows - top, output.columns, output.stride};
+    const TileJob job{{left.row(top), left.stride}, packed, lines, corner, accumulate, fetcher};
+    strip.source.stored.bf16 ? multiply_rows<true>(job) : multiply_rows<false>(job);
+  }
+}
+
+// Threads take shrinking runs of tasks, as under OpenMP's guided schedule. But each knows its next task in time to
+// fetch the strip.
+class Tasks {
+ public:
+  Tasks(std::atomic<int64_t>& taken, int64_t count) : taken_(taken), count_(count) { take_more(); }
+
+  [[nodiscard]] bool are_done() const { return next_ >= count_; }
+  [[nodiscard]] int64_t next() const { return next_; }
+  int64_t pop() {
+    const int64_t task = next_++;
+    if (next_ == end_) take_more();
+    return task;
+  }
+
+ private:
+  void take_more() {
+    // Two strips of BF16 outputs fill a line of the cache, which threads should not share.
+    const int64_t length = 2 * std::max<int64_t>((count_ - taken_) / (4 * int64_t{omp_get_num_threads()}), 1);
+    next_ = taken_.fetch_add(length);
+    end_ = next_ + length;
+  }
+
+  std::atomic<int64_t>& taken_;
+  int64_t count_, next_ = 0, end_ = 0;
+};
+
 // Each sum runs through the whole depth in order, so it does not depend on the other rows or on the threads.
-void multiply_strips(Operand left, const float* strips, Matrix output, bool accumulate) {
-  // A block of rows stays in a core's own cache while the strips pass by.
+void multiply_strips(Operand left, std::span<const Strip> strips, Matrix output, bool accumulate) {
+  // A block of rows stays in a core's own cache while the strips pass by. Each block packs any that is not packed.
   constexpr int64_t kBlockBytes = int64_t{1} << 18;
-  const bool bf16 = left.stored.bf16;
-  const int64_t lines = lines_of(left.columns(), bf16);
   const int64_t tiles = (output.rows + kTileRows - 1) / kTileRows;
-  const int64_t tiles_in_block = std::clamp<int64_t>(kBlockBytes / (4 * kTileRows * (left.columns() + 1)), 8, 32);
+  const int64_t tiles_in_block = std::clamp<int64_t>(kBlockBytes / (4 * kTileRows * (left.columns() + 1)),
+                                                     strips[0].packed != nullptr ? 8 : 16, 32);
   const int64_t blocks = (tiles + tiles_in_block - 1) / tiles_in_block;
-  const int64_t strip_count = (output.columns + kStripWidth - 1) / kStripWidth;
-#pragma omp parallel if (output.rows * output.columns * lines > 16384)
+  const int64_t strip_count = std::ssize(strips);
+  std::atomic<int64_t> taken = 0;
+#pragma omp parallel if (output.rows * strip_count * left.columns() > 1024)
   {
     int64_t widened = -1;
     Panel rows{};
-    // A single block goes at the speed of memory, and each change of thread would lose a strip that was fetched.
-    const int64_t least_tasks = blocks > 1 ? 1 : (strip_count + omp_get_num_threads() - 1) / omp_get_num_threads();
-#pragma omp for schedule(guided, least_tasks) nowait
-    for (int64_t task = 0; task < blocks * strip_count; ++task) {
+    for (Tasks tasks(taken, blocks * strip_count); !tasks.are_done();) {
+      const int64_t task = tasks.pop();
       const int64_t block = task / strip_count;
-      const int64_t column = task % strip_count * kStripWidth;
+      const Strip& strip = strips[task % strip_count];
       const int64_t first = tiles * block / blocks * kTileRows;
       const int64_t count = std::min(tiles * (block + 1) / blocks * kTileRows, output.rows) - first;
       if (std::exchange(widened, block) != block) rows = widen_rows(left, first, count);
-      const int64_t step = 4 * kStripWidth / ((count + kTileRows - 1) / kTileRows);
-      const auto* next = reinterpret_cast<const char*>(strips + ((task + 1) % strip_count * kStripWidth * lines));
-      for (int64_t top = 0; top < count; top += kTileRows, next += step * lines) {
-        const Matrix corner{output.row(first + top).from(column).data, output.bf16, count - top,
-                            output.columns - column, output.stride};
-        const TileJob job{
-            {rows.row(top), rows.stride}, strips + (column * lines), lines, corner, accumulate, next, step};
-        bf16 ? multiply_rows<true>(job) : multiply_rows<false>(job);
-      }
+      const Matrix corner{output.row(first).from(strip.column).data, output.bf16, count, strip.source.columns(),
+                          output.stride};
+      multiply_strip(rows, strip, strips[tasks.next() % strip_count], corner, accumulate);
     }
   }
 }
@@ -211,14 +164,14 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace bistable::cpu {
 
-HWY_EXPORT(strip_words);
-int64_t strip_words(Operand right) { return HWY_DYNAMIC_DISPATCH(strip_words)(right); }
+HWY_EXPORT(strip_width);
+int64_t strip_width() { return HWY_DYNAMIC_DISPATCH(strip_width)(); }
 
 HWY_EXPORT(pack_strips);
-void pack_strips(Operand right, float* strips) { HWY_DYNAMIC_DISPATCH(pack_strips)(right, strips); }
+void pack_strips(std::span<const Strip> strips) { HWY_DYNAMIC_DISPATCH(pack_strips)(strips); }
 
 HWY_EXPORT(multiply_strips);
-void multiply_strips(Operand left, const float* strips, Matrix output, bool accumulate) {
+void multiply_strips(Operand left, std::span<const Strip> strips, Matrix output, bool accumulate) {
   HWY_DYNAMIC_DISPATCH(multiply_strips)(left, strips, output, accumulate);
 }
 

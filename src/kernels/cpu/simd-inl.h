@@ -21,13 +21,13 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Vec = hn::Vec<Floats>;
 inline constexpr Floats kFloats;
+inline constexpr hn::RebindToUnsigned<Floats> kWords;
 inline constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
 inline constexpr float kLowest = std::numeric_limits<float>::lowest();
 
 // Below this many values, waking the other threads costs more than it saves.
 HWY_INLINE bool worth_threads(const Matrix& matrix) { return matrix.rows * matrix.columns > 8192; }
 
-HWY_INLINE constexpr int64_t round_up(int64_t value, int64_t step) { return (value + step - 1) / step * step; }
 HWY_INLINE Vec splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Vec exponential(Vec x) { return hn::Exp(kFloats, x); }
 HWY_INLINE Row floats(const float* data) { return {const_cast<float*>(data), false}; }

@@ -29,7 +29,7 @@ class PanelStorage {
   // Its values are arbitrary, and it replaces the panel that the last call returned.
   Panel take(int64_t rows, int64_t columns) {
     // An odd number of vectors a row spreads a column over the cache's sets.
-    const int64_t stride = round_up(columns, 2 * kLanes) + (columns > 8 * kLanes ? kLanes : 0);
+    const int64_t stride = next_multiple(columns, 2 * kLanes) + (columns > 8 * kLanes ? kLanes : 0);
     if (capacity_ < rows * stride) {
       capacity_ = 2 * rows * stride;
       floats_ = hwy::AllocateAligned<float>(capacity_);
@@ -41,6 +41,36 @@ class PanelStorage {
   hwy::AlignedFreeUniquePtr<float[]> floats_;  // NOLINT(modernize-avoid-c-arrays)
   int64_t capacity_ = 0;
 };
+
+// 128 bits from every fourth row.
+template <typename Tag>
+HWY_INLINE hn::Vec<Tag> load_blocks(Tag tag, const uint8_t* start, int64_t stride) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    return hn::BitCast(tag, hn::LoadU(hn::Repartition<uint8_t, Tag>(), start));
+  } else {
+    const hn::Half<Tag> half;
+    const auto upper = load_blocks(half, start + (hn::MaxLanes(half) * stride), stride);
+    return hn::Combine(tag, upper, load_blocks(half, start, stride));
+  }
+}
+
+// Reads four words from each of kLanes rows, `stride` bytes apart, and calls store(i, each row's word i).
+template <typename Store>
+HWY_INLINE void turn(const void* start, int64_t stride, const Store& store) {
+  const hn::Repartition<uint64_t, Floats> pairs;
+  const auto row = [&](int64_t i) HWY_ATTR {
+    return load_blocks(kWords, static_cast<const uint8_t*>(start) + (i * stride), stride);
+  };
+  const auto finish = [&](int64_t word, auto upper_rows, auto lower_rows) HWY_ATTR {
+    const auto upper = hn::BitCast(pairs, upper_rows);
+    const auto lower = hn::BitCast(pairs, lower_rows);
+    store(word, hn::BitCast(kFloats, hn::InterleaveLower(pairs, upper, lower)));
+    store(word + 1, hn::BitCast(kFloats, hn::InterleaveUpper(pairs, upper, lower)));
+  };
+  const auto a = row(0), b = row(1), c = row(2), d = row(3);
+  finish(0, hn::InterleaveLower(kWords, a, b), hn::InterleaveLower(kWords, c, d));
+  finish(2, hn::InterleaveUpper(kWords, a, b), hn::InterleaveUpper(kWords, c, d));
+}
 
 enum class Left : uint8_t { kPlain, kTransposed };
 enum class Result : uint8_t { kOverwrite, kAdd };
