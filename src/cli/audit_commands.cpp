@@ -35,10 +35,6 @@ struct AuditFlags {
                        "Repeat an earlier run's twins. Never use a seed that the model's author could know");
     add_hardware_flags(command, options.device, options.threads);
     output.add_flags(command);
-    command.parse_complete_callback([this, &command, takes_precisions] {
-      if (takes_precisions && command.count("--precision") > 0 && options.precisions.empty())
-        fail("--precision must name at least one scheme");
-    });
   }
 
   AuditOptions options;

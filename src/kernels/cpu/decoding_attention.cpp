@@ -60,8 +60,7 @@ HWY_NOINLINE void attend_in_place(const Seen& seen, Row queries, Row output) {
   for (int64_t head = 0; head < kHeads; ++head) softmax(scores.row(head), context);
 
   const auto mix_values = [&](int64_t first, const auto& span_of) HWY_ATTR {
-    Tile<kHeads, kVectors> tile;
-    tile.fill([](int64_t, int64_t) HWY_ATTR { return splat(0); });
+    Tile<kHeads, kVectors> tile([](int64_t, int64_t) HWY_ATTR { return splat(0); });
     for (int64_t i = 0; i < context; ++i) {
       const Row value = row_of(i, seen.value_offset);
       tile.add([&](int64_t head) { return scores.row(head)[i]; },

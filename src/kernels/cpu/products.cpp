@@ -47,8 +47,7 @@ struct TileJob {
 
 template <bool kBf16, int kRows>
 HWY_NOINLINE void multiply_tile(const TileJob& job) {
-  Tile<kRows, kTileVectors> tile;
-  tile.fill([](int64_t, int64_t) HWY_ATTR { return splat(0); });
+  Tile<kRows, kTileVectors> tile([](int64_t, int64_t) HWY_ATTR { return splat(0); });
   HWY_UNROLL(6) for (int64_t i = 0; i < kRows; ++i) hwy::Prefetch(static_cast<const char*>(job.output.row(i).data));
   const Panel left = job.left;
   Fetcher fetcher = job.fetcher;

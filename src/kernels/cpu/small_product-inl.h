@@ -80,7 +80,7 @@ template <int kRows, int kVectors>
 class Tile {
  public:
   template <typename Start>
-  HWY_INLINE void fill(const Start& start) {
+  HWY_INLINE explicit Tile(const Start& start) {
     HWY_UNROLL(6) for (int64_t i = 0; i < kRows; ++i) {
       HWY_UNROLL(4) for (int64_t j = 0; j < kVectors; ++j) sums_[i][j] = start(i, j);
     }
@@ -109,8 +109,7 @@ class Tile {
 template <Left kLeft, Result kResult, int kVectors>
 HWY_INLINE void multiply_columns(Panel left, Panel right, Panel result, int64_t rows, int64_t depth) {
   for (int64_t top = 0; top < rows; top += kTileRows) {
-    Tile<kTileRows, kVectors> tile;
-    tile.fill([&](int64_t i, int64_t j) HWY_ATTR {
+    Tile<kTileRows, kVectors> tile([&](int64_t i, int64_t j) HWY_ATTR {
       return kResult == Result::kAdd ? hn::LoadU(kFloats, result.row(top + i) + (j * kLanes)) : splat(0);
     });
     for (int64_t k = 0; k < depth; ++k) {
