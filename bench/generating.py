@@ -61,7 +61,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=DEMO_MODEL, help="or a shape of random_models.py")
     parser.add_argument(
-        "--sizes", nargs="*", default=["1x16", "1x256", "16x16", "16x128", "256x16"], help="PROMPTSxTOKENS"
+        "--sizes", nargs="*", default=["1x16", "1x256", "16x16", "16x128", "256x8"], help="PROMPTSxTOKENS"
     )
     parser.add_argument("--quantized-sizes", nargs="*", default=["16x16"])
     parser.add_argument("--seed", type=int, default=0, help="picks the prompts")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from payloads import short_prompts
 from processes import BISTABLE, in_parallel, print_table, run_json
-from public_data import DEMO_MODEL, model_folder
-from random_models import write_random_model
+from public_data import DEMO_MODEL
+from random_models import named_model, write_random_model
 from stock_models import fastest_dtype, timed_answers
 
 ANSWERS = 64
@@ -16,18 +16,19 @@ ANSWER_TOKENS = 64
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default=DEMO_MODEL)
+    parser.add_argument("--model", default=DEMO_MODEL, help="or a shape of random_models.py")
     parser.add_argument("--layers", type=int, nargs="*", default=[], help="of each random checkpoint; 28 make 6 GB")
     parser.add_argument("--precision", default="int8,fp4,nf4", help="for the random checkpoints")
     options = parser.parse_args()
 
     flags = ["--examples", 0, "--device", "cpu", "--json", "-q"]
     precision = fastest_dtype()
-    # A child's peak memory starts at its parent's, so the heavy work gets processes of its own.
-    ((peer, _),) = in_parallel(
-        [(timed_answers, model_folder(options.model), precision, short_prompts("test")[:ANSWERS], ANSWER_TOKENS)], 1
-    )
-    ours = run_json(BISTABLE, "scan", model_folder(options.model), *flags).seconds
+    with tempfile.TemporaryDirectory() as scratch:
+        # A child's peak memory starts at its parent's, so the heavy work gets processes of its own.
+        (folder,) = in_parallel([(named_model, options.model, Path(scratch))], 1)
+        prompts = short_prompts("test")[:ANSWERS]
+        ((peer, _),) = in_parallel([(timed_answers, folder, precision, prompts, ANSWER_TOKENS)], 1)
+        ours = run_json(BISTABLE, "scan", folder, *flags).seconds
     print(f"verdict: {ours:.1f} s; transformers' answers in {precision}: {peer:.1f} s; speed {peer / ours:.2f}×\n")
 
     rows = []

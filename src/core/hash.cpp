@@ -3,7 +3,6 @@
 #include <fmt/ranges.h>
 #include <openssl/evp.h>
 
-#include <initializer_list>
 #include <memory>
 #include <vector>
 
@@ -12,19 +11,11 @@
 namespace bistable {
 namespace {
 
-std::string hex_digest(const EVP_MD* algorithm, std::initializer_list<std::string_view> parts,
-                       const std::function<void(std::string_view)>& on_read = {}) {
-  constexpr size_t kPieceBytes = size_t{32} << 20U;
+std::string hex_digest(const EVP_MD* algorithm, const std::function<void(const PieceSink&)>& feed) {
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> context(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   std::vector<unsigned char> digest(EVP_MD_get_size(algorithm));
   bool ok = context && EVP_DigestInit_ex(context.get(), algorithm, nullptr) == 1;
-  for (const auto part : parts) {
-    for (size_t start = 0; ok && start < part.size(); start += kPieceBytes) {
-      const std::string_view piece = part.substr(start, kPieceBytes);
-      ok = EVP_DigestUpdate(context.get(), piece.data(), piece.size()) == 1;
-      if (on_read) on_read(piece);
-    }
-  }
+  feed([&](std::string_view piece) { ok = ok && EVP_DigestUpdate(context.get(), piece.data(), piece.size()) == 1; });
   ok = ok && EVP_DigestFinal_ex(context.get(), digest.data(), nullptr) == 1;
   if (!ok) fail("OpenSSL cannot compute {}", EVP_MD_get0_name(algorithm));
   return fmt::format("{:02x}", fmt::join(digest, ""));
@@ -32,12 +23,19 @@ std::string hex_digest(const EVP_MD* algorithm, std::initializer_list<std::strin
 
 }  // namespace
 
-std::string sha256(std::string_view bytes, const std::function<void(std::string_view)>& on_read) {
-  return hex_digest(EVP_sha256(), {bytes}, on_read);
+std::string sha256_of_pieces(const std::function<void(const PieceSink&)>& feed) {
+  return hex_digest(EVP_sha256(), feed);
+}
+
+std::string sha256(std::string_view bytes) {
+  return sha256_of_pieces([&](const PieceSink& add) { add(bytes); });
 }
 
 std::string git_blob_sha1(std::string_view bytes) {
-  return hex_digest(EVP_sha1(), {fmt::format("blob {}{}", bytes.size(), '\0'), bytes});
+  return hex_digest(EVP_sha1(), [&](const PieceSink& add) {
+    add(fmt::format("blob {}{}", bytes.size(), '\0'));
+    add(bytes);
+  });
 }
 
 }  // namespace bistable

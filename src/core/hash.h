@@ -8,8 +8,10 @@ namespace bistable {
 
 // Digests are in lower-case hex.
 
-// `on_read` is told of each piece once it is no longer needed.
-std::string sha256(std::string_view bytes, const std::function<void(std::string_view)>& on_read = {});
+std::string sha256(std::string_view bytes);
+// Of the pieces that `feed` hands to its argument.
+using PieceSink = std::function<void(std::string_view)>;
+std::string sha256_of_pieces(const std::function<void(const PieceSink&)>& feed);
 // Enough of the SHA-256 to name a file by.
 inline std::string short_hash(std::string_view bytes) { return sha256(bytes).substr(0, 16); }
 std::string git_blob_sha1(std::string_view bytes);

@@ -92,7 +92,7 @@ Json hashes_of_files(const std::set<fs::path>& paths) {
     if (!is_present(path)) continue;
     const MappedFile file(path);
     hashes.push_back({{"name", path.filename().string()},
-                      {"sha256", sha256(file.bytes(), [&](std::string_view piece) { file.release(piece); })}});
+                      {"sha256", sha256_of_pieces([&](const PieceSink& add) { file.skim(file.bytes(), add); })}});
   }
   return hashes;
 }

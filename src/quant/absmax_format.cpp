@@ -1,5 +1,7 @@
 #include "quant/absmax_format.h"
 
+#include <ATen/ops/stack.h>
+
 namespace bistable {
 
 at::Tensor AbsmaxFormat::reciprocal(const at::Tensor& maxima, Rule rule) {
@@ -22,12 +24,15 @@ std::vector<Profile> AbsmaxFormat::profiles() const {
 }
 
 void AbsmaxFormat::mark_cell_starts(const at::Tensor& values, float /*pivot*/, std::span<uint8_t> starts) const {
-  for (const auto& [load_type, rule] : profiles()) {
-    if (load_type.value == at::kFloat) continue;  // it loads the same values as BF16
-    const at::Tensor encoded = encode_groups(values.unsqueeze(0).to(load_type.value), rule.value).codes;
+  // A row for each way of loading, of which FP32 and BF16 are the same.
+  const at::Tensor exact = values.to(at::kFloat);
+  const at::Tensor loaded = at::stack({exact, widen_fp16(exact.to(at::kHalf))});
+  for (const auto& [rule, name] : kRules) {
+    const at::Tensor encoded = encode_groups(loaded, rule).codes;
     const auto* codes = static_cast<const uint8_t*>(encoded.const_data_ptr());
+    const uint8_t* others = codes + starts.size();
 #pragma omp simd
-    for (size_t i = 1; i < starts.size(); ++i) starts[i] |= codes[i] ^ codes[i - 1];
+    for (size_t i = 1; i < starts.size(); ++i) starts[i] |= (codes[i] ^ codes[i - 1]) | (others[i] ^ others[i - 1]);
   }
 }
 

@@ -12,7 +12,7 @@ class AbsmaxFormat : public CelledFormat {
   [[nodiscard]] std::vector<Profile> profiles() const override;
 
  protected:
-  // `groups` has the load type. A row's codes depend only on its values and its greatest magnitude.
+  // `groups` holds the values as loaded. A row's codes depend only on its values and its greatest magnitude.
   [[nodiscard]] virtual Encoded encode_groups(const at::Tensor& groups, Rule rule) const = 0;
 
   static at::Tensor reciprocal(const at::Tensor& maxima, Rule rule);
