@@ -69,7 +69,8 @@ ResidentWeights::ResidentWeights(const StoredModel& model, const Precision& prec
 }
 
 void ResidentWeights::expect_passes(int64_t count) {
-  constexpr int64_t kPassesThatRepay = 80;
+  // Packing takes as long as 15 to 80 passes gain by it, by how fast the system hands out fresh pages.
+  constexpr int64_t kPassesThatRepay = 40;
   if (count < kPassesThatRepay) return;
   for (Linear& tile : head_) tile.prepack(room_);
   for (LayerWeights& layer : layers_) {
