@@ -3,6 +3,7 @@
 #include <ATen/Parallel.h>
 #include <fmt/format.h>
 #include <hwy/targets.h>
+#include <malloc.h>
 
 #include "core/environment.h"
 #include "kernels/cpu/onednn.h"
@@ -13,6 +14,10 @@ namespace bistable {
 
 void prepare_process() {
   setenv("THP_MEM_ALLOC_ENABLE", "1", /*overwrite=*/0);
+  // Temporary tensors then reuse the heap's pages, where fresh ones would have to be zeroed.
+  constexpr int kLargestFromTheHeap = 32 << 20;
+  mallopt(M_MMAP_THRESHOLD, kLargestFromTheHeap);
+  mallopt(M_TRIM_THRESHOLD, 2 * kLargestFromTheHeap);
   // Highway gives better instruction sets lower bits.
   if (variable({"ATEN_CPU_CAPABILITY"}) == "avx2") hwy::DisableTargets(HWY_AVX2 - 1);
 }
