@@ -38,7 +38,8 @@ class PanelStorage {
   }
 
  private:
-  hwy::AlignedFreeUniquePtr<float[]> floats_;  // NOLINT(modernize-avoid-c-arrays)
+  // GCC would compile the pointer's default constructor for one instruction set, and all would share that copy.
+  hwy::AlignedFreeUniquePtr<float[]> floats_ = hwy::AllocateAligned<float>(1);  // NOLINT(modernize-avoid-c-arrays)
   int64_t capacity_ = 0;
 };
 
