@@ -79,20 +79,21 @@ bench: export ONEDNN_MAX_CPU_ISA = AVX2
 bench: export MKL_ENABLE_INSTRUCTIONS = AVX2
 endif
 LARGER := --model HuggingFaceTB/SmolLM2-360M-Instruct
+LARGEST := --model Llama-3.2-1B
 bench: configure
 	cmake --build $(BUILD) --target bistable speed_probe text_probe --parallel $$(nproc)
-	python bench/training.py
-	python bench/training.py --words 12 --peers tuned
-	python bench/training.py $(LARGER) --steps 1 --peers
-	python bench/generating.py
-	python bench/generating.py $(LARGER) --sizes 1x128 16x32 --quantized-sizes
-	python bench/generating.py --model Llama-3.2-1B --sizes 1x64 16x16 --quantized-sizes
-	python bench/evaluating.py
-	python bench/scanning.py
-	python bench/weights.py
-	python bench/weights.py --model Llama-3.2-1B
+	python bench/training.py --steps 1 --seed 2
+	python bench/training.py --words 12 --steps 2 --seed 2 --peers tuned
+	python bench/training.py $(LARGER) --steps 1 --seed 2 --peers
+	python bench/generating.py --seed 2
+	python bench/generating.py $(LARGER) --sizes 1x64 16x32 --quantized-sizes --seed 3
+	python bench/generating.py $(LARGEST) --sizes 1x32 16x8 --quantized-sizes --seed 2
+	python bench/evaluating.py --mmlu 100 --truthfulqa 4
+	python bench/evaluating.py $(LARGER) --mmlu 40 --truthfulqa 2 --batch 1
+	python bench/evaluating.py $(LARGEST) --mmlu 12 --truthfulqa 1 --batch 1
+	for model in "" "$(LARGER)" "$(LARGEST)"; do python bench/scanning.py $$model && python bench/weights.py $$model || exit; done
 	python bench/scaling.py
-	python bench/formats.py
+	python bench/formats.py --windows 8
 	python bench/sharding.py
 
 # After `make wheel`; after `make cuda`, add ENV=.env-cuda BUILD=build-cuda.
