@@ -36,7 +36,7 @@ Results check_products(const Noise& noise) {
   };
   Linear::stack({part(21), part(40)}).multiply(input, results.emplace_back(noise.floats({kRows, 61}, 0)));
   // Every height of a tile, and several blocks of tiles, on an odd depth.
-  for (const int64_t rows : {1, 2, 3, 4, 5, 261}) {
+  for (const int64_t rows : {1, 2, 3, 4, 5, 201, 261}) {
     const int64_t depth = rows == 5 ? 1 : 67;
     matmul(noise.values({rows, depth}, 8), noise.values({depth, 77}, 9),
            results.emplace_back(noise.floats({rows, 77}, 0)));

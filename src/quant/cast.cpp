@@ -15,8 +15,8 @@ class CastFormat final : public Format {
                                   at::ScalarType type) const override {
     return encoded.codes.to(type, /*non_blocking=*/false, /*copy=*/true);
   }
-  // A cast holds the BF16 values that a fine-tune starts from, so it undoes part of any honest one in FP32.
-  [[nodiscard]] bool errs_by_chance() const override { return false; }
+  // FP16 holds the BF16 values that a fine-tune starts from, so it undoes part of any honest one in FP32.
+  [[nodiscard]] bool errs_by_chance() const override { return type_ != at::kHalf; }
 
  private:
   std::string_view name_;
