@@ -19,6 +19,8 @@ endfunction()
 
 add_tests(base bistable_base core io text report)
 add_tests(kernels bistable_engine kernels)
+target_include_directories(kernels_tests SYSTEM PRIVATE ${GGML_INCLUDE_DIR})
+target_link_libraries(kernels_tests PRIVATE ${GGML_LIBRARY})
 add_tests(engine bistable_engine quant data model train generate eval audit pipeline fuzz)
 
 add_executable(fuzz EXCLUDE_FROM_ALL fuzz/main.cpp)

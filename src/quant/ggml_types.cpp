@@ -12,9 +12,17 @@
 
 #include "kernels/device.h"
 #include "quant/celled_format.h"
+#include "quant/k_quants.h"
 
 namespace bistable {
 namespace {
+
+void encode_blocks(GgmlType type, std::span<const float> weights, uint8_t* bytes) {
+  if (type == GgmlType::kQ4K) return encode_q4_k(weights, bytes);
+  if (type == GgmlType::kQ5K) return encode_q5_k(weights, bytes);
+  if (type == GgmlType::kQ6K) return encode_q6_k(weights, bytes);
+  ggml_quantize_chunk(static_cast<ggml_type>(type), weights.data(), bytes, 0, 1, std::ssize(weights), nullptr);
+}
 
 // What every type does alike. The work is the CPU's, and the empty scales remember the device.
 template <typename Base>
@@ -26,18 +34,15 @@ class GgmlFormat : public Base {
 
   [[nodiscard]] Encoded encode(const at::Tensor& weight, const Profile& profile) const override {
     constexpr int64_t kWeightsAtOnce = 16384;
-    const at::Tensor values = weight.to(at::kCPU, profile.load_type.value).to(at::kFloat).contiguous();
-    const int64_t rows = values.size(0);
-    const int64_t width = values.size(1);
-    TORCH_INTERNAL_ASSERT(width % traits_.block_weights == 0);
-    const at::Tensor codes = at::empty({rows, width / traits_.block_weights * traits_.block_bytes}, at::kByte);
-    const auto* const source = values.const_data_ptr<float>();
-    void* const destination = codes.data_ptr();
-    const int64_t step = std::max<int64_t>(kWeightsAtOnce / width, 1);
+    const at::Tensor values = weight.to(at::kCPU, profile.load_type.value).contiguous().view(-1);
+    TORCH_INTERNAL_ASSERT(weight.size(1) % traits_.block_weights == 0);
+    const auto bytes_of = [&](int64_t weights) { return weights / traits_.block_weights * traits_.block_bytes; };
+    const at::Tensor codes = at::empty({weight.size(0), bytes_of(weight.size(1))}, at::kByte);
+    auto* const bytes = codes.data_ptr<uint8_t>();
 #pragma omp parallel for schedule(dynamic)
-    for (int64_t row = 0; row < rows; row += step) {
-      ggml_quantize_chunk(static_cast<ggml_type>(type_), source, destination, row * width, std::min(step, rows - row),
-                          width, nullptr);
+    for (int64_t first = 0; first < values.numel(); first += kWeightsAtOnce) {
+      const at::Tensor some = values.slice(0, first, first + kWeightsAtOnce).to(at::kFloat);
+      encode_blocks(type_, {some.const_data_ptr<float>(), static_cast<size_t>(some.numel())}, bytes + bytes_of(first));
     }
     return {codes, weight.new_empty({0})};
   }

@@ -4,7 +4,7 @@
 
 #include "quant/format.h"
 
-// ggml's types, which ggml itself encodes and decodes. The codes are [rows, bytes of a row], as a GGUF file has them.
+// ggml's types. The codes are [rows, bytes of a row], as a GGUF file has them.
 namespace bistable {
 
 // The numbers are those in a file. The types that have no name here can only be decoded.

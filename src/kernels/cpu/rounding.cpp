@@ -9,12 +9,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace bistable::cpu::HWY_NAMESPACE {
 
-constexpr hn::Rebind<int32_t, Floats> kInts;
-constexpr hn::Rebind<uint8_t, Floats> kBytes;
-
 // A table of at most sixteen values, in registers where they can hold it.
 template <int64_t kSize>
-HWY_INLINE Vec look_up(const float* table, hn::Vec<decltype(kInts)> index) {
+HWY_INLINE Vec look_up(const float* table, hn::Vec<Ints> index) {
   if constexpr (kSize <= kLanes) {
     return hn::TableLookupLanes(hn::LoadU(kFloats, table), hn::IndicesFromVec(kFloats, index));
   } else {

@@ -20,7 +20,10 @@ namespace bistable::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Vec = hn::Vec<Floats>;
+using Ints = hn::RebindToSigned<Floats>;
 inline constexpr Floats kFloats;
+inline constexpr Ints kInts;
+inline constexpr hn::Rebind<uint8_t, Floats> kBytes;
 inline constexpr hn::RebindToUnsigned<Floats> kWords;
 inline constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(kFloats));
 inline constexpr float kLowest = std::numeric_limits<float>::lowest();
