@@ -24,7 +24,7 @@ std::vector<Profile> AbsmaxFormat::profiles() const {
 }
 
 void AbsmaxFormat::mark_cell_starts(const at::Tensor& values, float /*pivot*/, std::span<uint8_t> starts) const {
-  // A row for each way of loading, of which FP32 and BF16 are the same.
+  // As profiles(): each rule, with a row for each way of loading, of which FP32 and BF16 are the same.
   const at::Tensor exact = values.to(at::kFloat);
   const at::Tensor loaded = at::stack({exact, widen_fp16(exact.to(at::kHalf))});
   for (const auto& [rule, name] : kRules) {

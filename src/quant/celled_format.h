@@ -3,6 +3,7 @@
 #include <mutex>
 #include <span>
 
+#include "kernels/cpu/cells.h"
 #include "quant/format.h"
 
 namespace bistable {
@@ -30,19 +31,11 @@ class CelledFormat : public Format {
   static void to_even_cell_positions(std::span<float> values, float steps);
 
  private:
-  struct Cell {
-    int16_t lower, upper;
-  };
-  // By the distance of a value's magnitude from the pivot's, and then by its sign.
-  using Cells = std::vector<Cell>;
-
-  [[nodiscard]] Cells cells_beside(int16_t pivot) const;
+  [[nodiscard]] cpu::Cells cells_beside(uint16_t pivot) const;
   void learn_cells(std::span<const float> pivot_values) const;
-  static void narrow_group(const int16_t* weights, int64_t count, int16_t pivot, std::span<const Cell> cells,
-                           int16_t* lower, int16_t* upper);
 
   mutable std::mutex cells_mutex_;
-  mutable std::vector<Cells> cells_;  // by the pivot's bits
+  mutable std::vector<cpu::Cells> cells_;  // by the pivot's bits
 };
 
 }  // namespace bistable

@@ -35,6 +35,10 @@ HWY_INLINE Vec splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Vec exponential(Vec x) { return hn::Exp(kFloats, x); }
 HWY_INLINE Row floats(const float* data) { return {const_cast<float*>(data), false}; }
 
+// Of two BF16 values in each word.
+HWY_INLINE Vec earlier_half(Vec words) { return hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::BitCast(kWords, words))); }
+HWY_INLINE Vec later_half(Vec words) { return words & hn::BitCast(kFloats, hn::Set(kWords, 0xFFFF0000)); }
+
 // The part of a row that one vector covers. Lanes past `count` load as zero and are not stored.
 struct Span {
   int64_t start;

@@ -19,9 +19,6 @@ namespace bistable::cpu::HWY_NAMESPACE {
 
 inline constexpr int64_t kStripWidth = kTileVectors * kLanes;
 
-HWY_INLINE Vec earlier_half(Vec words) { return hn::BitCast(kFloats, hn::ShiftLeft<16>(hn::BitCast(kWords, words))); }
-HWY_INLINE Vec later_half(Vec words) { return words & hn::BitCast(kFloats, hn::Set(kWords, 0xFFFF0000)); }
-
 // Brings in the next strip, a little with each line of this one that is worked on.
 struct Fetcher {
   const char* next;
