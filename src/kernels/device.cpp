@@ -63,7 +63,9 @@ void set_threads(int64_t count) {
   if (count < 0 || count > kMostThreads) fail("--threads must be from 0 to {}", kMostThreads);
   const int64_t own_share =
       std::clamp<int64_t>(sysconf(_SC_NPROCESSORS_ONLN) / sharing_machine, 1, omp_get_max_threads());
-  at::set_num_threads(static_cast<int>(count > 0 ? count : own_share));
+  // Setting them also starts a pool that we never use, whose threads spin for a while.
+  if (const auto wanted = static_cast<int>(count > 0 ? count : own_share); wanted != at::get_num_threads())
+    at::set_num_threads(wanted);
 }
 
 int64_t memory_of(at::Device device) {

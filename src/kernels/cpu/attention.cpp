@@ -34,7 +34,9 @@ int64_t padded(int64_t keys) { return next_multiple(next_multiple(keys, kTileRow
 
 Panel gather_keys(const Task& task, Matrix keys_values, int64_t column, PanelStorage& storage) {
   const int64_t size = task.heads.size;
-  const Panel panel = storage.take(task.run.context(), size);
+  const int64_t whole_vectors = next_multiple(task.run.context(), kLanes);
+  const Panel panel = storage.take(whole_vectors, size);
+  std::fill(panel.row(task.run.context()), panel.row(whole_vectors), 0.0F);
   task.tree.for_each_key(task.run, [&](int64_t position, int64_t slot) HWY_ATTR {
     const Row key = keys_values.row(slot).from(column + (task.key_head * size));
     for_each_span(size, BISTABLE_SPAN { hn::StoreU(span.load(key), kFloats, panel.row(position) + span.start); });
@@ -44,16 +46,13 @@ Panel gather_keys(const Task& task, Matrix keys_values, int64_t column, PanelSto
 
 Panel transpose(const Task& task, Panel keys, PanelStorage& storage) {
   const int64_t context = task.run.context();
-  const Panel panel = storage.take(task.heads.size, context);
-  const hn::RebindToSigned<Floats> ints;
-  const auto offsets = hn::Iota(ints, 0) * hn::Set(ints, static_cast<int32_t>(keys.stride));
-  for_each_span(
-      context, BISTABLE_SPAN {
-        for (int64_t i = 0; i < task.heads.size; ++i) {
-          const Vec column = hn::GatherIndexN(kFloats, keys.row(span.start) + i, offsets, span.count);
-          hn::StoreU(column, kFloats, panel.row(i) + span.start);
-        }
-      });
+  const Panel panel = storage.take(next_multiple(task.heads.size, 4), context);
+  for (int64_t key = 0; key < context; key += kLanes) {
+    for (int64_t first = 0; first < task.heads.size; first += 4) {
+      turn(keys.row(key) + first, 4 * keys.stride,
+           [&](int64_t i, Vec column) HWY_ATTR { hn::StoreU(column, kFloats, panel.row(first + i) + key); });
+    }
+  }
   return panel;
 }
 

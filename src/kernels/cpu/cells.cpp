@@ -27,8 +27,8 @@ HWY_INLINE void search(const Cells& cells, IntVec* values) {
   }
   for (const int32_t word : cells.words) {
     HWY_UNROLL(4)
-    for (int64_t i = 0; i < kVectorsAtOnce; ++i) gaps[i] =
-        hn::Min(gaps[i], hn::BitCast(kWords, keys[i] - hn::Set(kInts, word)));
+    for (int64_t i = 0; i < kVectorsAtOnce; ++i)
+      gaps[i] = hn::Min(gaps[i], hn::BitCast(kWords, keys[i] - hn::Set(kInts, word)));
   }
   HWY_UNROLL(4) for (int64_t i = 0; i < kVectorsAtOnce; ++i) values[i] = rising(keys[i] - hn::BitCast(kInts, gaps[i]));
 }
@@ -52,8 +52,8 @@ void narrow(const Cells& cells, std::span<const uint16_t> weights, uint16_t* low
   const auto narrow_some = [&](const auto& span_of) HWY_ATTR __attribute__((always_inline)) {
     IntVec own[kVectorsAtOnce], words[kVectorsAtOnce];  // NOLINT(modernize-avoid-c-arrays)
     HWY_UNROLL(4)
-    for (int64_t i = 0; i < kVectorsAtOnce; ++i) words[i] = own[i] =
-        hn::PromoteTo(kInts, span_of(i).load_as(halves, weights.data()));
+    for (int64_t i = 0; i < kVectorsAtOnce; ++i)
+      words[i] = own[i] = hn::PromoteTo(kInts, span_of(i).load_as(halves, weights.data()));
     cells.by_value ? look_up(cells, words) : search(cells, words);
     HWY_UNROLL(4) for (int64_t i = 0; i < kVectorsAtOnce; ++i) {
       const Span span = span_of(i);

@@ -4,7 +4,9 @@
 
 #include <hwy/foreach_target.h>
 
-#include "kernels/cpu/simd-inl.h"
+#include <array>
+
+#include "kernels/cpu/small_product-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace bistable::cpu::HWY_NAMESPACE {
@@ -18,17 +20,6 @@ HWY_INLINE hn::Vec<Ints> nearest_code(Vec value, CodeRange range) {
 
 HWY_INLINE Vec nearest_level(Vec value, CodeRange range) { return hn::ConvertTo(kFloats, nearest_code(value, range)); }
 
-// A group in each lane, so that its sums run in order. Lanes past the last group repeat it.
-template <int64_t kSize>
-struct Groups {
-  Vec weights[kSize];  // NOLINT(modernize-avoid-c-arrays)
-
-  HWY_INLINE Groups(const float* first, int64_t count) {
-    const auto group = hn::Min(hn::Iota(kInts, 0), hn::Set(kInts, static_cast<int32_t>(count - 1)));
-    for (int64_t i = 0; i < kSize; ++i) weights[i] = hn::GatherIndex(kFloats, first + i, group * hn::Set(kInts, kSize));
-  }
-};
-
 struct Fits {
   Vec scale, base, multiplier, origin;
 
@@ -40,11 +31,17 @@ struct Fits {
   }
 };
 
+// A group in each lane, so that its sums run in order.
 template <int64_t kSize, typename Search>
 HWY_INLINE void fit_each(const float* weights, std::span<Fit> fits, const Search& search) {
   for (int64_t first = 0; first < std::ssize(fits); first += kLanes) {
     const int64_t count = std::min(kLanes, std::ssize(fits) - first);
-    const Fits found = search(Groups<kSize>(weights + (first * kSize), count).weights);
+    std::array<float, kLanes * kSize> rows{};
+    std::copy_n(weights + (first * kSize), count * kSize, rows.begin());
+    Vec groups[kSize];  // NOLINT(modernize-avoid-c-arrays)
+    for (int64_t start = 0; start < kSize; start += 4)
+      turn(&rows[start], 4 * kSize, [&](int64_t i, Vec column) HWY_ATTR { groups[start + i] = column; });
+    const Fits found = search(groups);
     Fit lanes[kLanes];  // NOLINT(modernize-avoid-c-arrays)
     hn::StoreInterleaved4(found.scale, found.base, found.multiplier, found.origin, kFloats,
                           reinterpret_cast<float*>(lanes));

@@ -2,7 +2,7 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/rounding.cpp"
 #include <hwy/foreach_target.h>
 
-#include <array>
+#include <bit>
 
 #include "kernels/cpu/simd-inl.h"
 
@@ -25,52 +25,86 @@ HWY_INLINE Vec through_fp16(Vec values) {
   return hn::PromoteTo(kFloats, hn::DemoteTo(hn::Rebind<hwy::float16_t, Floats>(), values));
 }
 
+// Magnitudes rise with their bits, and twice as many of these fit a vector.
+HWY_INLINE float bf16_absmax(const void* row, int64_t count) {
+  const hn::ScalableTag<int16_t> halves;
+  const auto* const bits = static_cast<const int16_t*>(row);
+  auto most = hn::Zero(halves);
+  for (int64_t start = 0; start < count; start += 2 * kLanes) {
+    const auto some = start + (2 * kLanes) <= count ? hn::LoadU(halves, bits + start)
+                                                    : hn::LoadN(halves, bits + start, count - start);
+    most = hn::Max(most, some & hn::Set(halves, 0x7FFF));
+  }
+  return std::bit_cast<float>(hn::ReduceMax(halves, most) << 16);
+}
+
 void absmax(Matrix groups, float* maxima) {
-#pragma omp parallel for if (worth_threads(groups))
+#pragma omp parallel for if (worth_threads(groups)) firstprivate(groups, maxima)
   for (int64_t row = 0; row < groups.rows; ++row) {
+    if (groups.bf16) {
+      maxima[row] = bf16_absmax(groups.row(row).data, groups.columns);
+      continue;
+    }
     Vec most = splat(0);
     for_each_span(groups.columns, BISTABLE_SPAN { most = hn::Max(most, hn::Abs(span.load(groups.row(row)))); });
     maxima[row] = hn::ReduceMax(kFloats, most);
   }
 }
 
+// Codes are bytes, which might alias anything. So each row takes its own copy of what it reads.
 void round_to_int8(Matrix groups, const float* multipliers, int8_t* codes) {
   const hn::Rebind<int8_t, Floats> signed_bytes;
 #pragma omp parallel for if (worth_threads(groups))
   for (int64_t row = 0; row < groups.rows; ++row) {
+    const Row values = groups.row(row);
+    const Vec multiplier = splat(multipliers[row]);
+    int8_t* const own_codes = codes + (row * groups.columns);
     for_each_span(
         groups.columns, BISTABLE_SPAN {
-          const Vec scaled = span.load(groups.row(row)) * splat(multipliers[row]);
+          const Vec scaled = span.load(values) * multiplier;
           const auto nearest = hn::NearestInt(hn::IfThenZeroElse(hn::IsNaN(scaled), scaled));
-          span.store_as(hn::DemoteTo(signed_bytes, nearest), signed_bytes, codes + (row * groups.columns));
+          span.store_as(hn::DemoteTo(signed_bytes, nearest), signed_bytes, own_codes);
         });
   }
 }
 
+// A binary search. Its first two steps pick a quarter of the levels, whose cuts a shuffle of bytes then fetches.
 void round_to_levels(Matrix groups, const float* multipliers, const float* cuts, const uint8_t* code_of_level,
                      uint8_t* codes) {
-  // A binary search: for each of its steps, the cuts that it may come to.
-  std::array<std::array<float, 16>, 4> steps{};
-  for (size_t step = 0; step < steps.size(); ++step) {
-    for (size_t i = 0; i < size_t{1} << step; ++i) steps[step][i] = cuts[(((2 * i) + 1) << (3 - step)) - 1];
-  }
-#pragma omp parallel for if (worth_threads(groups)) firstprivate(steps)
-  for (int64_t row = 0; row < groups.rows; ++row) {
-    for_each_span(
-        groups.columns, BISTABLE_SPAN {
-          const Vec scaled = span.load(groups.row(row)) * splat(multipliers[row]);
-          auto level = hn::Zero(kInts);
-          const auto descend = [&](Vec cut) HWY_ATTR {
-            level = level + level - hn::VecFromMask(kInts, hn::RebindMask(kInts, scaled > cut));
-          };
-          descend(splat(steps[0][0]));
-          descend(look_up<2>(steps[1].data(), level));
-          descend(look_up<4>(steps[2].data(), level));
-          descend(look_up<8>(steps[3].data(), level));
-          const auto table = hn::LoadU(hn::Full128<uint8_t>(), code_of_level);
-          span.store_as(hn::TableLookupBytes(table, hn::DemoteTo(kBytes, level)), kBytes,
-                        codes + (row * groups.columns));
-        });
+#pragma omp parallel if (worth_threads(groups))
+  {
+    const auto of_each_quarter = [&](int i) HWY_ATTR {
+      return hn::BitCast(kWords, hn::Dup128VecFromValues(kFloats, cuts[i], cuts[4 + i], cuts[8 + i], cuts[12 + i]));
+    };
+    const auto firsts = of_each_quarter(0), seconds = of_each_quarter(1), thirds = of_each_quarter(2);
+    const Vec low = splat(cuts[3]), middle = splat(cuts[7]), high = splat(cuts[11]);
+    const auto table = hn::LoadDup128(hn::Repartition<uint8_t, Floats>(), code_of_level);
+    const auto where = [](hn::Mask<Floats> mask, uint32_t value) HWY_ATTR {
+      return hn::IfThenElseZero(hn::RebindMask(kWords, mask), hn::Set(kWords, value));
+    };
+#pragma omp for
+    for (int64_t row = 0; row < groups.rows; ++row) {
+      const Row values = groups.row(row);
+      const Vec multiplier = splat(multipliers[row]);
+      uint8_t* const own_codes = codes + (row * groups.columns);
+      for_each_span(
+          groups.columns, BISTABLE_SPAN {
+            const Vec scaled = span.load(values) * multiplier;
+            const auto in_upper_half = scaled > middle;
+            // The places of a cut's four bytes. The first is also the quarter's lowest level.
+            const auto quarter = hn::Set(kWords, 0x03020100) | where(in_upper_half, 0x08080808) |
+                                 where(scaled > hn::IfThenElse(in_upper_half, high, low), 0x04040404);
+            auto level = quarter;
+            const auto pass = [&](auto quarters) HWY_ATTR {
+              const Vec cut = hn::BitCast(kFloats, hn::TableLookupBytes(quarters, quarter));
+              level = level - hn::BitCast(kWords, hn::VecFromMask(kFloats, scaled > cut));
+            };
+            pass(firsts);
+            pass(seconds);
+            pass(thirds);
+            span.store_as(hn::TruncateTo(kBytes, hn::TableLookupBytes(table, level)), kBytes, own_codes);
+          });
+    }
   }
 }
 
