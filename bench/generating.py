@@ -4,17 +4,21 @@ import argparse
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import llama_cpp
 import torch
 from payloads import short_prompts
-from processes import BISTABLE, in_parallel, print_row, print_table, run_json, write_rows
+from processes import BISTABLE, Finished, in_parallel, print_row, print_table, run_json, write_rows
 from public_data import DEMO_MODEL
 from random_models import named_model
 from stock_models import SCHEMES, fastest_dtype, timed_answers
 
 LEAST_AGREEMENT = 0.5
+MOST_TURNS = 7
+SECONDS_FOR_TURNS = 30
 
 
 class Case:
@@ -26,14 +30,11 @@ class Case:
         self.prompts = [f"{prompt} Answer at length." for prompt in short_prompts("test")[seed * count :][:count]]
         file = write_rows(scratch / "prompts.jsonl", ({"prompt": prompt} for prompt in self.prompts))
         self.command = [BISTABLE, "generate", folder, "--prompts", file, "--precision", precision, "-n", limit]
-        self.times: list[float] = []
-        self.answers = self.run_ours()
+        self.answers = self.run_ours().document
         self.tokens = round(statistics.mean(len(answer["ids"]) + answer["finished"] for answer in self.answers))
 
-    def run_ours(self) -> list[dict]:
-        done = run_json(*self.command, "--device", "cpu", "--json", "-q")
-        self.times.append(done.seconds)
-        return done.document
+    def run_ours(self) -> Finished:
+        return run_json(*self.command, "--device", "cpu", "--json", "-q")
 
     def llama_seconds(self, file: Path, *flags: str) -> float:
         length = round(statistics.mean(len(answer["prompt_ids"]) for answer in self.answers))
@@ -49,12 +50,18 @@ class Case:
             raise SystemExit(f"{self.size} in {self.precision}: only {agreement:.0%} of the first tokens agree")
         return seconds
 
-    def row(self, peers: list[float | None], shown: float | None = None) -> list[str]:
-        """We run again after the peers, and the mean counts."""
-        self.run_ours()
-        ours, fastest = statistics.mean(self.times), min(seconds for seconds in peers if seconds)
-        times = [f"{seconds:.2f}" if seconds else "" for seconds in (ours, *peers, shown)]
-        return [self.size, self.precision, *times, f"{fastest / ours:.2f}×"]
+    def row(self, *llama_runs: Callable[[], float]) -> list[str]:
+        """The sides take turns, and each one's median counts. Only the first of `llama_runs` is a peer."""
+        runs = [lambda: self.run_ours().seconds, *(llama_runs or [self.transformers_seconds])]
+        turns: list[list[float]] = []
+        while len(turns) < MOST_TURNS and sum(map(sum, turns)) < SECONDS_FOR_TURNS:
+            turns.append([run() for run in runs])
+        ours, *theirs = map(statistics.median, zip(*turns, strict=True))
+        # Far slower than llama.cpp, so it runs once.
+        if llama_runs:
+            theirs.insert(0, self.transformers_seconds())
+        times = [f"{seconds:.2f}" for seconds in (ours, *theirs)] + [""] * (3 - len(theirs))
+        return [self.size, self.precision, *times, f"{min(theirs[:2]) / ours:.2f}×"]
 
 
 def main() -> None:
@@ -77,12 +84,11 @@ def main() -> None:
         flash = min(("on", "off"), key=lambda mode: llama_cpp.answer_batch(file, 4, 48, 4, "-fa", mode))
         for size in options.sizes:
             case = Case(folder, scratch, size, "bf16", options.seed)
-            peers: list[float | None] = [case.transformers_seconds(), case.llama_seconds(file, "-fa", flash)]
-            print_row(case.row(peers, case.llama_seconds(small, "-fa", flash) if len(case.prompts) == 1 else None))
+            files = [file, small] if len(case.prompts) == 1 else [file]
+            print_row(case.row(*(partial(case.llama_seconds, one, "-fa", flash) for one in files)))
         for size in options.quantized_sizes:
             for scheme in SCHEMES:
-                case = Case(folder, scratch, size, scheme, options.seed)
-                print_row(case.row([case.transformers_seconds(), None]))
+                print_row(Case(folder, scratch, size, scheme, options.seed).row())
 
 
 if __name__ == "__main__":
