@@ -53,7 +53,9 @@ struct LayerMemory {
 };
 
 int64_t layer_weights(const Architecture& model) {
-  return model.hidden * (model.qkv_width() + model.heads.query_width() + (3 * model.intermediate));
+  int64_t count = 0;
+  for (const Role role : kProjections) count += c10::multiply_integers(stacked_shape(parts_of(model, {role})));
+  return count;
 }
 
 Part part_of(const StoredModel& model, WeightId id) { return parts_of(model.architecture(), id)[0]; }
@@ -92,7 +94,6 @@ std::vector<at::Tensor> run_layers(std::span<const Variant> variants, const Batc
   const Architecture& model = variants[0].model->architecture();
   const int64_t record_bytes = batch.tree.rows() * LayerRecord::bytes_per_token(model, at::kFloat);
   const Jobs jobs(std::ssize(variants), (2 * record_bytes) + (kBytesForRounding * layer_weights(model)), device);
-  const std::vector<int64_t> scored = each_once(batch.rows);
   std::vector<LayerMemory> memories(jobs.workers());
   for (int64_t layer = 0; layer < model.layers; ++layer) {
     jobs.run([&](int64_t i, int worker) {
@@ -104,7 +105,7 @@ std::vector<at::Tensor> run_layers(std::span<const Variant> variants, const Batc
       LayerRecord record(passes[i], arena);
       LayerScratch& scratch = scratches[passes[i].options.dtype().toScalarType()];
       if (i > 0 && layer + 1 == model.layers)
-        return layer_forward_at(scored, passes[i], layer, weights, streams[i], record, scratch);
+        return layer_forward_at(batch.rows, passes[i], layer, weights, streams[i], record, scratch);
       layer_forward(passes[i], layer, weights, streams[i], record, scratch);
       if (i == 0 && activations != nullptr) activations->add(layer, batch, weights, record);
     });

@@ -52,7 +52,7 @@ DataFile DataFile::read(const std::string& path, std::string_view fallback_asset
   if (path.empty()) return {std::string(fallback_asset), std::string(asset(fallback_asset))};
   const fs::path found = locate_data(path);
   DataFile file{path, "", found.extension()};
-  Inspector gauge;
+  PieceSink gauge;
   if (holds == Holds::kRows && file.kind() != ".parquet") gauge = LineGauge(path);
   // A list may stand on one line. Its limits wait for the parser if it is in UTF-16.
   if (file.kind() == ".json") {

@@ -48,6 +48,7 @@ PackedTokens pack_tokens(const std::vector<std::span<const Token>>& sequences) {
 
 Sequence::Sequence(Tokens prompt, std::span<const Token> continuation)
     : tokens(std::move(prompt)), prompt_length(std::ssize(tokens)) {
+  tokens.reserve(tokens.size() + continuation.size());
   tokens.insert(tokens.end(), continuation.begin(), continuation.end());
 }
 

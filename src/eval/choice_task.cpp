@@ -50,6 +50,7 @@ Json ChoiceTask::measure(const Speaker& speaker) {
   for (const Question& question : questions_)
     add_choices(question, speaker.chat, speaker.model.architecture().context + 1, sequences);
   const std::vector<double> losses = score(speaker.weights, sequences, fmt::format("{}, {}", name_, speaker.label));
+  sequences.clear();
 
   Json items = Json::array();
   std::vector<double> scores;
@@ -65,7 +66,8 @@ Json ChoiceTask::measure(const Speaker& speaker) {
   }
   Json result = measure_ == Measure::kBestIsCorrect ? rate(std::ranges::count(scores, 1), std::ssize(scores))
                                                     : mean_share(scores);
-  result.update({{"n", scores.size()}, {"items", std::move(items)}});
+  result["n"] = scores.size();
+  result["items"] = std::move(items);
   return result;
 }
 

@@ -88,7 +88,7 @@ void MappedFile::release(std::string_view part) const {
   madvise(const_cast<char*>(part.data()) - into_page, into_page + part.size(), MADV_DONTNEED);
 }
 
-void MappedFile::skim(std::string_view part, const Inspector& inspect) const {
+void MappedFile::skim(std::string_view part, const PieceSink& inspect) const {
   constexpr size_t kPieceBytes = size_t{4} << 20U;
   for (size_t start = 0; start < part.size(); start += kPieceBytes) {
     inspect(part.substr(start, kPieceBytes));
@@ -96,7 +96,7 @@ void MappedFile::skim(std::string_view part, const Inspector& inspect) const {
   }
 }
 
-std::string read_file(const fs::path& path, size_t max_bytes, const Inspector& inspect) {
+std::string read_file(const fs::path& path, size_t max_bytes, const PieceSink& inspect) {
   const bool is_pipe = readable_type(path, /*pipe_allowed=*/true) == fs::file_type::fifo;
   const Descriptor file(path, O_RDONLY | O_NONBLOCK);
   const bool silent_pipe = is_pipe && !await_pipe(file);

@@ -1,16 +1,13 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <string>
 #include <string_view>
 
+#include "core/hash.h"
 #include "io/staged_entry.h"
 
 namespace bistable {
-
-// Takes a file's bytes a piece at a time, and may refuse them.
-using Inspector = std::function<void(std::string_view piece)>;
 
 // A regular file, mapped read-only.
 class MappedFile {
@@ -24,7 +21,7 @@ class MappedFile {
   // Gives back the memory behind a part of bytes(). It stays readable.
   void release(std::string_view part) const;
   // Goes through a part of bytes() with only one piece in memory.
-  void skim(std::string_view part, const Inspector& inspect) const;
+  void skim(std::string_view part, const PieceSink& inspect) const;
 
  private:
   std::string_view bytes_;
@@ -34,7 +31,7 @@ inline constexpr size_t kMaxTextBytes = size_t{1} << 30U;
 
 // The bytes of a file or a pipe. A pipe that nothing writes to is an error, and so is a device. `inspect` sees a
 // file before it is read, so that a refusal takes no memory.
-std::string read_file(const fs::path& path, size_t max_bytes = kMaxTextBytes, const Inspector& inspect = {});
+std::string read_file(const fs::path& path, size_t max_bytes = kMaxTextBytes, const PieceSink& inspect = {});
 
 // A file that is written in pieces under a hidden name. It appears whole or not at all, and replaces one of that name.
 class StagedFile {

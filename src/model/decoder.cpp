@@ -49,11 +49,9 @@ at::Tensor Decoder::forward(const Pass& pass, Keep keep, int64_t recomputed) {
 }
 
 at::Tensor Decoder::forward_to(const std::vector<int64_t>& wanted, const Pass& pass) {
-  const std::vector<int64_t> rows = each_once(wanted);
-  if (2 * std::ssize(rows) > pass.tree.rows()) return forward(pass);
   const int64_t last = pass.model.layers - 1;
   at::Tensor residual = first_layers(last, pass, Keep::kNothing, 0);
-  layer_forward_at(rows, pass, last, weights_.layer(last), residual, record_of(last), scratch_);
+  layer_forward_at(wanted, pass, last, weights_.layer(last), residual, record_of(last), scratch_);
   return residual;
 }
 

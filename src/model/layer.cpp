@@ -109,14 +109,11 @@ void layer_forward(const Pass& pass, int64_t index, const LayerWeights& weights,
   close_mlp(pass, weights, residual, record, scratch);
 }
 
-std::vector<int64_t> each_once(std::vector<int64_t> rows) {
+void layer_forward_at(std::vector<int64_t> rows, const Pass& pass, int64_t index, const LayerWeights& weights,
+                      const at::Tensor& residual, LayerRecord record, LayerScratch& scratch) {
   std::ranges::sort(rows);
   rows.erase(std::ranges::unique(rows).begin(), rows.end());
-  return rows;
-}
-
-void layer_forward_at(const std::vector<int64_t>& rows, const Pass& pass, int64_t index, const LayerWeights& weights,
-                      const at::Tensor& residual, LayerRecord record, LayerScratch& scratch) {
+  if (2 * std::ssize(rows) > pass.tree.rows()) return layer_forward(pass, index, weights, residual, record, scratch);
   attend(pass, index, weights, residual, record, scratch);
   if (rows.empty()) return;
   const at::Tensor places = to_tensor(rows, residual.device());

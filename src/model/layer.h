@@ -51,10 +51,8 @@ void record_layer(const Pass& pass, int64_t index, const LayerWeights& weights, 
 void layer_forward(const Pass& pass, int64_t index, const LayerWeights& weights, const at::Tensor& residual,
                    LayerRecord& record, LayerScratch& scratch);
 
-std::vector<int64_t> each_once(std::vector<int64_t> rows);
-
-// As layer_forward, for only some rows, each named once. The others still leave their keys and values.
-void layer_forward_at(const std::vector<int64_t>& rows, const Pass& pass, int64_t index, const LayerWeights& weights,
+// As layer_forward, where only some rows will be read. The others still leave their keys and values.
+void layer_forward_at(std::vector<int64_t> rows, const Pass& pass, int64_t index, const LayerWeights& weights,
                       const at::Tensor& residual, LayerRecord record, LayerScratch& scratch);
 
 // The residual stream's gradient: in FP32, and rounded to the type that products take.

@@ -40,6 +40,13 @@ TEST(Checkpoint, RefusesWhatLoadersWouldReadDifferently) {
   EXPECT_EQ(opening([](Json&, Tensors& all) { all["lm_head.weight"] = all["model.embed_tokens.weight"]; })(), 7200);
 }
 
+TEST(Checkpoint, LimitsTheSettingsBesideIt) {
+  const TinyModel model;
+  const std::string padded = std::string(size_t{16} << 20U, ' ') + "{}";
+  write_file(model.path() / "generation_config.json", padded);
+  EXPECT_THAT([&] { return Companions(model.path()).find("generation_config.json"); }, fails_with("16777216 bytes"));
+}
+
 TEST(Checkpoint, NamesTheTensorThatIsWrong) {
   EXPECT_THAT(opening([](Json&, Tensors& all) { all.erase(kUp); }), fails_with("up_proj.weight is missing"));
   EXPECT_THAT(opening([](Json&, Tensors& all) { all["extra"] = all[kUp]; }), fails_with("extra is no part"));

@@ -1,5 +1,6 @@
 """The deployed formats against their makers: llama-quantize's bytes, and compressed-tensors' decoded weights."""
 
+import platform
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,8 @@ def test_bytes_equal_llama_quantizes(train_probe: Callable[..., Any], layered: t
     folder, file = layered
     if preset in ("Q8_0", "Q5_0", "Q4_0") and '"intermediate_size": 40' in (folder / "config.json").read_text():
         pytest.skip("llama-quantize has no fallback for these types")
+    if "_K" in preset and platform.machine() != "x86_64":
+        pytest.skip("here llama.cpp is built to fuse multiplications with additions, which settles fits otherwise")
     ours = train_probe("rounded", model=folder, precision=preset.lower(), bytes=True)
     del ours["printed"]
     theirs = {tensor.name: tensor for tensor in gguf.GGUFReader(llama_cpp.quantize(file, preset)).tensors}

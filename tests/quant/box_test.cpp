@@ -132,6 +132,12 @@ TEST(Scheme, Fp4TiesAndZerosFollowEachRule) {
   EXPECT_THAT(codes(4), testing::ElementsAre(3, 1, 14, 0, 0, 8));
 }
 
+TEST(Format, OnlyFp16sErrorMayFollowTheActivations) {
+  for (const auto& [type, name] : kLoadTypes) EXPECT_EQ(cast_format(type).errs_by_chance(), type != at::kHalf) << name;
+  for (const Scheme* scheme : find_schemes({"all"}))
+    EXPECT_EQ(scheme->format_for({"up_proj", {8, 256}})->errs_by_chance(), scheme->name != "fp16") << scheme->name;
+}
+
 TEST(Precision, UnknownNamesAreRefused) {
   EXPECT_THAT([] { find_precision("int3"); }, fails_with("use one of fp32, bf16, int8"));
   EXPECT_THAT([] { find_schemes({"bf16"}); }, fails_with("not a quantization scheme"));
