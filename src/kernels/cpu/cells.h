@@ -7,8 +7,7 @@
 namespace bistable::cpu {
 
 // The cells of the BF16 values that a group can hold. Its greatest magnitude, and any below `least`, stay as they are.
-class Cells {
- public:
+struct Cells {
   Cells() = default;
   // `values` are the bits of all that lie from `least` to the greatest in magnitude, in rising order. `starts` marks
   // those that begin a cell.
