@@ -15,7 +15,7 @@ SANITIZED := $(BUILD)/sanitized
 SANITIZE := $(IN_ENV) -DBISTABLE_SANITIZE=ON -DCMAKE_CXX_FLAGS_RELEASE= \
   -DCMAKE_C_COMPILER="$(ENV_PATH)/bin/clang-22" -DCMAKE_CXX_COMPILER="$(ENV_PATH)/bin/clang++-22"
 
-.PHONY: all configure install cuda wheel kit demo test lint fuzz bench gpu-check
+.PHONY: all configure configure-sanitized install cuda wheel kit demo test lint fuzz bench gpu-check
 
 all: configure
 	cmake --build $(BUILD) --target bistable bistable_library --parallel $$(nproc)
@@ -30,6 +30,10 @@ $(BUILD)/build.ninja: $(ENV)/installed.yml
 
 $(SANITIZED)/build.ninja: $(ENV)/installed.yml
 	$(SANITIZE) -B $(SANITIZED)
+
+# clang-tidy reads the list of sources, which only a build brings up to date.
+configure-sanitized: $(SANITIZED)/build.ninja
+	cmake --build $(SANITIZED) --target build.ninja
 
 $(BUILD)/fuzz/build.ninja: $(ENV)/installed.yml
 	$(SANITIZE) -B $(BUILD)/fuzz -DBISTABLE_FUZZ=ON
@@ -64,7 +68,7 @@ test: configure $(SANITIZED)/build.ninja
 	CUDA_VISIBLE_DEVICES= OMP_NUM_THREADS=1 ctest --test-dir $(SANITIZED) --parallel $$(nproc) --output-on-failure
 	OMP_WAIT_POLICY=passive pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
-lint: $(SANITIZED)/build.ninja
+lint: configure-sanitized
 	tools/lint $(SANITIZED)
 
 SECONDS_EACH ?= 600

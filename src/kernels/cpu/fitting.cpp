@@ -58,7 +58,7 @@ HWY_INLINE Fits search_affine(const Vec* weights, int32_t top, float first_offse
     most = hn::Max(most, weights[i]);
   }
   const Vec typical = hn::Sqrt(squares / splat(kAffineGroup));
-  Vec stress[kAffineGroup], levels[kAffineGroup];  // NOLINT(modernize-avoid-c-arrays)
+  std::array<Vec, kAffineGroup> stress, levels;
   Vec stress_sum = zero, weight_sum = zero;
   for (int64_t i = 0; i < kAffineGroup; ++i) {
     stress[i] = typical + hn::Abs(weights[i]);
