@@ -39,7 +39,7 @@ Linear MappedWeights::projection(WeightId id) {
     if (const auto* quantized = dynamic_cast<const QuantizedModel*>(&model_)) {
       parts.push_back(quantized->operand(part, options()));
     } else if (const Format* format = precision_.format_for(part)) {
-      parts.push_back(format->operand(format->encode_as_stored(on_device(part.name)), part.shape, precision_.type));
+      parts.push_back(format->round_to_operand(on_device(part.name), precision_.type));
     } else {
       parts.push_back(Linear::stored(on_device(part.name), options().dtype().toScalarType()));
     }

@@ -2,6 +2,7 @@
 
 #include <ATen/core/Tensor.h>
 
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -35,6 +36,10 @@ class Format {
   [[nodiscard]] virtual Linear operand(const Encoded& encoded, at::IntArrayRef shape, at::ScalarType type) const {
     return Linear(decode(encoded, shape, type));
   }
+  // The same of a matrix that is yet to be encoded.
+  [[nodiscard]] virtual Linear round_to_operand(const at::Tensor& weight, at::ScalarType type) const {
+    return Linear(round(weight, type));
+  }
 
   // The ways in which its quantizers differ.
   [[nodiscard]] virtual std::vector<Profile> profiles() const { return profiles_with({Rule::kCuda}); }
@@ -58,9 +63,17 @@ class Format {
   [[nodiscard]] Encoded encode_as_stored(const at::Tensor& weight) const {
     return encode(weight, loaded_as(weight.scalar_type()));
   }
-  [[nodiscard]] at::Tensor round(const at::Tensor& weight, at::ScalarType type) const {
-    return decode(encode_as_stored(weight), weight.sizes(), type);
-  }
+  [[nodiscard]] at::Tensor round(const at::Tensor& weight, at::ScalarType type) const;
+
+ protected:
+  // Encodes a few rows at a time where it may, so that temporary tensors stay in a core's cache. `use` runs on several
+  // threads, and its Slice cuts the same rows from any tensor.
+  using Slice = std::function<at::Tensor(const at::Tensor&)>;
+  using UseSlice = std::function<void(const Encoded&, const Slice&)>;
+  void encode_in_slices(const at::Tensor& weight, const UseSlice& use) const;
+
+ private:
+  [[nodiscard]] int64_t rows_at_once(const at::Tensor& weight) const;
 };
 
 // Each value by itself, in FP32, FP16 or BF16.

@@ -20,6 +20,16 @@ class Int8Format final : public AbsmaxFormat {
     return Linear::int8(encoded.codes, encoded.scales);
   }
 
+  [[nodiscard]] Linear round_to_operand(const at::Tensor& weight, at::ScalarType /*type*/) const override {
+    const at::Tensor codes = weight.new_empty(weight.sizes(), at::kBFloat16);
+    const at::Tensor maxima = weight.new_empty({weight.size(0)}, at::kFloat);
+    encode_in_slices(weight, [&](const Encoded& encoded, const Slice& slice) {
+      slice(codes).copy_(encoded.codes);
+      slice(maxima).copy_(encoded.scales);
+    });
+    return Linear::int8(codes, maxima);
+  }
+
  private:
   [[nodiscard]] int64_t group_size(const at::Tensor& weight) const override { return weight.size(-1); }
 

@@ -67,7 +67,7 @@ Tensors multiply(const Json& request) {
   const Format& format = format_of(request);
   Tensors given = read_floats(request);
   const at::Tensor output = given["input"].new_empty({given["input"].size(0), given["weight"].size(0)});
-  format.operand(format.encode(given["weight"], {}), given["weight"].sizes(), at::kBFloat16)
+  format.round_to_operand(given["weight"].to(at::kBFloat16), at::kBFloat16)
       .multiply(given["input"].to(at::kBFloat16), output);
   return {{"output", output}};
 }

@@ -1,0 +1,37 @@
+#include "quant/format.h"
+
+#include <numeric>
+
+#include "kernels/jobs.h"
+
+namespace bistable {
+
+int64_t Format::rows_at_once(const at::Tensor& weight) const {
+  if (!weight.is_cpu() || weight.dim() != 2 || weight.numel() == 0 || !rounds_rows_apart()) return weight.size(0);
+  constexpr int64_t kWeightsAtOnce = 1 << 16;
+  // The 4-bit formats' blocks run on from one row into the next.
+  constexpr int64_t kBlock = 64;
+  const int64_t width = weight.size(1);
+  return next_multiple(std::max<int64_t>(kWeightsAtOnce / width, 1), kBlock / std::gcd(width, kBlock));
+}
+
+void Format::encode_in_slices(const at::Tensor& weight, const UseSlice& use) const {
+  const int64_t step = rows_at_once(weight);
+  const Jobs jobs(next_multiple(weight.size(0), step) / step, 0, weight.device());
+  jobs.run([&](int64_t job, int /*worker*/) {
+    const auto slice = [&](const at::Tensor& matrix) { return matrix.slice(0, job * step, (job + 1) * step); };
+    use(encode_as_stored(slice(weight)), slice);
+  });
+}
+
+at::Tensor Format::round(const at::Tensor& weight, at::ScalarType type) const {
+  if (rows_at_once(weight) >= weight.size(0)) return decode(encode_as_stored(weight), weight.sizes(), type);
+  at::Tensor rounded = weight.new_empty(weight.sizes(), type);
+  encode_in_slices(weight, [&](const Encoded& encoded, const Slice& slice) {
+    const at::Tensor rows = slice(rounded);
+    rows.copy_(decode(encoded, rows.sizes(), type));
+  });
+  return rounded;
+}
+
+}  // namespace bistable
