@@ -12,7 +12,7 @@
 
 #include "kernels/device.h"
 #include "quant/celled_format.h"
-#include "quant/k_quants.h"
+#include "quant/ggml_encoders.h"
 
 namespace bistable {
 namespace {
@@ -21,6 +21,7 @@ void encode_blocks(GgmlType type, std::span<const float> weights, uint8_t* bytes
   if (type == GgmlType::kQ4K) return encode_q4_k(weights, bytes);
   if (type == GgmlType::kQ5K) return encode_q5_k(weights, bytes);
   if (type == GgmlType::kQ6K) return encode_q6_k(weights, bytes);
+  if (type == GgmlType::kQ80) return encode_q8_0(weights, bytes);
   ggml_quantize_chunk(static_cast<ggml_type>(type), weights.data(), bytes, 0, 1, std::ssize(weights), nullptr);
 }
 

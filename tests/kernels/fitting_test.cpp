@@ -18,7 +18,7 @@ at::Tensor as_ggml_encodes(const at::Tensor& weight, GgmlType type) {
   return bytes;
 }
 
-TEST(KQuants, HaveGgmlsBytesOnEveryInstructionSet) {
+TEST(Encoders, HaveGgmlsBytesOnEveryInstructionSet) {
   if (HWY_ARCH_X86 == 0) GTEST_SKIP() << "elsewhere, ggml is built to fuse multiplications with additions";
   EXPECT_TRUE(rc::check([](uint32_t seed) {
     const auto rows = *rc::gen::element<int64_t>(1, 3, 35);
@@ -30,7 +30,7 @@ TEST(KQuants, HaveGgmlsBytesOnEveryInstructionSet) {
     weight = weight.mul(noise({groups[0], 1}, seed + 2ULL).abs().mul(*rc::gen::element(0, -2, -30)).exp());
     weight = weight.mul(*rc::gen::element(1e-38, 1e-14, 1e-6, 0.02, 1.0, 1e9)).view({rows, 512});
     if (*rc::gen::arbitrary<bool>()) weight = weight.to(at::kBFloat16);
-    for (const GgmlType type : {GgmlType::kQ4K, GgmlType::kQ5K, GgmlType::kQ6K}) {
+    for (const GgmlType type : {GgmlType::kQ4K, GgmlType::kQ5K, GgmlType::kQ6K, GgmlType::kQ80}) {
       const at::Tensor expected = as_ggml_encodes(weight, type);
       for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
         hwy::SetSupportedTargetsForTest(target);

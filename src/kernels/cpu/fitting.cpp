@@ -163,6 +163,19 @@ void encode_fitted(const float* weights, int64_t group, CodeRange range, std::sp
   }
 }
 
+float fit_bytes(const float* weights, int8_t* codes) {
+  constexpr float kUnderAHalf = 0x1.fffffep-2F;
+  const hn::Rebind<int8_t, Floats> signed_bytes;
+  const float scale = absmax_of(floats(weights), kByteGroup) / 127;
+  for_each_span(
+      kByteGroup, BISTABLE_SPAN {
+        const Vec level = span.load(floats(weights)) * splat(1 / scale);
+        const Vec moved = hn::IfThenElseZero(hn::IsFinite(level), level + hn::CopySign(splat(kUnderAHalf), level));
+        span.store_as(hn::DemoteTo(signed_bytes, hn::ConvertTo(kInts, moved)), signed_bytes, codes);
+      });
+  return scale;
+}
+
 }  // namespace bistable::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -183,6 +196,9 @@ HWY_EXPORT(encode_fitted);
 void encode_fitted(const float* weights, int64_t group, CodeRange range, std::span<const Fit> fits, uint8_t* codes) {
   HWY_DYNAMIC_DISPATCH(encode_fitted)(weights, group, range, fits, codes);
 }
+
+HWY_EXPORT(fit_bytes);
+float fit_bytes(const float* weights, int8_t* codes) { return HWY_DYNAMIC_DISPATCH(fit_bytes)(weights, codes); }
 
 }  // namespace bistable::cpu
 #endif

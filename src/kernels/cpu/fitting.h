@@ -3,12 +3,13 @@
 #include <cstdint>
 #include <span>
 
-// The searches by which llama.cpp's K types fit a scale to each group of weights. Every rounding is where llama.cpp
+// How llama.cpp's types fit a scale to each group of weights. Every rounding is where llama.cpp
 // has it, so ggml's encoders are their oracle. They run on one thread.
 namespace bistable::cpu {
 
 inline constexpr int64_t kAffineGroup = 32;
 inline constexpr int64_t kSymmetricGroup = 16;
+inline constexpr int64_t kByteGroup = 32;
 inline constexpr float kNegligible = 1e-15F;
 
 struct CodeRange {
@@ -31,5 +32,8 @@ void fit_symmetric(const float* weights, CodeRange range, std::span<Fit> fits);
 
 // The codes, less range.least, that suit each fit's scale and base. Those of its best trial where the scale is zero.
 void encode_fitted(const float* weights, int64_t group, CodeRange range, std::span<const Fit> fits, uint8_t* codes);
+
+// Spreads one group over -127 to 127, with ties going away from zero, and returns its scale.
+float fit_bytes(const float* weights, int8_t* codes);
 
 }  // namespace bistable::cpu

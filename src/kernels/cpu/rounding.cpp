@@ -41,13 +41,8 @@ HWY_INLINE float bf16_absmax(const void* row, int64_t count) {
 void absmax(Matrix groups, float* maxima) {
 #pragma omp parallel for if (worth_threads(groups)) firstprivate(groups, maxima)
   for (int64_t row = 0; row < groups.rows; ++row) {
-    if (groups.bf16) {
-      maxima[row] = bf16_absmax(groups.row(row).data, groups.columns);
-      continue;
-    }
-    Vec most = splat(0);
-    for_each_span(groups.columns, BISTABLE_SPAN { most = hn::Max(most, hn::Abs(span.load(groups.row(row)))); });
-    maxima[row] = hn::ReduceMax(kFloats, most);
+    const Row values = groups.row(row);
+    maxima[row] = groups.bf16 ? bf16_absmax(values.data, groups.columns) : absmax_of(values, groups.columns);
   }
 }
 

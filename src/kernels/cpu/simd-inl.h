@@ -100,6 +100,12 @@ HWY_INLINE float maximum(Row values, int64_t count) {
   return hn::ReduceMax(kFloats, most);
 }
 
+HWY_INLINE float absmax_of(Row values, int64_t count) {
+  Vec most = splat(0);
+  for_each_span(count, BISTABLE_SPAN { most = hn::Max(most, hn::Abs(span.load(values))); });
+  return hn::ReduceMax(kFloats, most);
+}
+
 HWY_INLINE void softmax(float* scores, int64_t count) {
   const Row row = floats(scores);
   const Vec most = splat(maximum(row, count));

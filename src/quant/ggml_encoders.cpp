@@ -1,4 +1,4 @@
-#include "quant/k_quants.h"
+#include "quant/ggml_encoders.h"
 
 #include <c10/util/Half.h>
 
@@ -116,6 +116,15 @@ void encode_q6_k(std::span<const float> weights, uint8_t* bytes) {
     out.fields<4, 2, 32>(codes);
     for (const int8_t scale : scales) out.byte(scale);
     out.half(unit);
+  }
+}
+
+void encode_q8_0(std::span<const float> weights, uint8_t* bytes) {
+  std::array<int8_t, cpu::kByteGroup> codes{};
+  BlockWriter out{bytes};
+  for (size_t first = 0; first < weights.size(); first += codes.size()) {
+    out.half(cpu::fit_bytes(&weights[first], codes.data()));
+    out.next = std::ranges::copy(codes, out.next).out;
   }
 }
 
