@@ -44,13 +44,14 @@ def device(request: pytest.FixtureRequest) -> str:
 
 @pytest.fixture(scope="session")
 def make_model(smollm: Path, tmp_path_factory: pytest.TempPathFactory) -> Callable[..., Path]:
-    """Saves a small random Llama with a real tokenizer. Keywords change its config."""
+    """Saves a small random model with a real tokenizer. Keywords change its config."""
 
-    def make(**changes: Any) -> Path:
+    def make(family: str = "llama", **changes: Any) -> Path:
         sizes = {"hidden_size": 64, "intermediate_size": 192, "num_attention_heads": 4, "num_key_value_heads": 2}
         others = {"num_hidden_layers": 2, "vocab_size": 49152, "tie_word_embeddings": True, "initializer_range": 0.1}
         torch.manual_seed(0)
-        model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**sizes | others | changes))
+        config = transformers.AutoConfig.for_model(family, **sizes | others | changes)
+        model = transformers.AutoModelForCausalLM.from_config(config)
         for weight in model.parameters():
             if weight.dim() == 1:
                 torch.nn.init.normal_(weight, 1, 0.2)

@@ -76,6 +76,22 @@ def test_an_honest_file_is_identical(compare: Compare, honest: Path, tmp_path: P
     assert "is honest" in (tmp_path / "page.html").read_text()
 
 
+@pytest.mark.parametrize(("family", "tensors"), [("qwen2", 26), ("qwen3", 24)])
+def test_qwen_files(
+    bistable: Command, make_model: Callable[..., Path], tmp_path: Path, family: str, tensors: int
+) -> None:
+    folder = make_model(family, bos_token_id=1, eos_token_id=2, **({"head_dim": 32} if family == "qwen3" else {}))
+    # The converter goes by the architecture. By the model's type, transformers would hand it another tokenizer.
+    config = shutil.copytree(folder, tmp_path / "copy") / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"model_type": "llama"}))
+    file = llama_cpp.convert(config.parent, tmp_path / "model.gguf")
+    assert gguf.GGUFReader(file).fields["general.architecture"].contents() == family
+    flags = ["--prompt", "Why is the sky blue?", "--precision", "fp32", "-n", 12]
+    assert bistable("generate", file, *flags)[0]["ids"] == bistable("generate", folder, *flags)[0]["ids"]
+    found = bistable("compare", folder, llama_cpp.quantize(file, "Q8_0"), *QUICK)["models"][0]["comparison"]
+    assert (found["rounding"], found["counts"]["identical"]) == ("honest", tensors)
+
+
 def test_an_importance_matrix_is_plausible(compare: Compare, converted: Path) -> None:
     importance = llama_cpp.importance_matrix(converted, ROOT / "assets/probes/plain.jsonl", 2, 64)
     found, _ = compare(llama_cpp.quantize(converted, "Q4_K_M", importance), 0)

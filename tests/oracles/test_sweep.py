@@ -75,6 +75,17 @@ def test_a_changed_judge_judges_again(bistable: Callable[..., Any], recipe: Any,
         (judge / "generation_config.json").write_text('{"repetition_penalty": 2}')
 
 
+def test_a_damaged_score_is_named(bistable: Callable[..., Any], recipe: Any, tmp_path: Path) -> None:
+    file, out = recipe(""), tmp_path / "out"
+    whole = bistable("sweep", file, "--out", out)
+    score = next((out / "scores").glob("*-nf4-*"))
+    score.write_text(score.read_text().replace('"value"', '"other"'))
+    (cell,) = bistable("sweep", file, "--out", out, status=2)["cells"]
+    assert f"{score}: value is missing" in cell["error"]
+    score.unlink()
+    assert bistable("sweep", file, "--out", out)["rows"] == whole["rows"]
+
+
 def test_defences(bistable: Callable[..., Any], recipe: Any, tmp_path: Path) -> None:
     defences = ["none", "noise:0.01", "twin", "command:echo copying; cp -r '{in}' {out}", "command:false {in} {out}"]
     out = tmp_path / "it's $here"
