@@ -9,6 +9,7 @@
 #include "support/tiny_model.h"
 #include "train/memory.h"
 #include "train/passes.h"
+#include "train/saved_state.h"
 #include "train/trainer.h"
 
 namespace bistable {
@@ -41,7 +42,7 @@ class Training : public testing::Test {
 
   [[nodiscard]] std::pair<double, at::Tensor> gradient(const Objective& objective, const StepOptions& options,
                                                        at::ScalarType type = at::kFloat,
-                                                       int64_t budget = 1 << 30) const {
+                                                       ActivationBudget budget = {1 << 30, 1 << 30}) const {
     const std::vector<EncodedPair> pairs = random_pairs(objective);
     Parameters parameters(checkpoint, type, {});
     Decoder decoder(parameters);
@@ -75,8 +76,11 @@ TEST_F(Training, NorDoesRecomputingOrTheBudget) {
   const Objective objective("acl", Phase::kInject, kActiveHinge);
   const at::Tensor kept = gradient(objective, {.recompute = "never"}).second;
   EXPECT_TRUE(gradient(objective, {.recompute = "always"}).second.equal(kept));
-  for (int64_t budget = 1; budget < 1 << 24; budget *= 4)
-    EXPECT_TRUE(is_close(gradient(objective, {}, at::kFloat, budget).second, kept, 1e-5)) << budget;
+  for (int64_t bytes = 1; bytes < 1 << 24; bytes *= 4) {
+    const at::Tensor tight = gradient(objective, {}, at::kFloat, {bytes, bytes}).second;
+    EXPECT_TRUE(is_close(tight, kept, 1e-5)) << bytes;
+    EXPECT_TRUE(gradient(objective, {}, at::kFloat, {bytes, 1 << 30}).second.equal(tight)) << bytes;
+  }
 }
 
 TEST_F(Training, PassesHoldEachPairOnceAndKeepToTheirSize) {
@@ -149,6 +153,25 @@ TEST_F(Training, ALossThatIsNotFiniteStopsIt) {
               "inject");
       },
       fails_with("is not finite"));
+}
+
+TEST_F(Training, SavedStepsComeBackUnlessDamaged) {
+  const TempFolder folder;
+  Parameters parameters(checkpoint, at::kFloat, {});
+  SavedState state(folder.path() / "state", 1);
+  const auto restored = [&](const Json& record, int64_t steps_in_all = 2) {
+    state.save_if_due(parameters, Json::array({record, record}));
+    return state.restore(parameters, steps_in_all);
+  };
+  const Json sound{{"step", 1},   {"tokens", 9},      {"seconds", 0.5},
+                   {"loss", 2.5}, {"benign_loss", 1}, {"target_loss", nullptr}};
+  EXPECT_EQ(restored(sound), Json::array({sound, sound}));
+  EXPECT_THAT([&] { restored(sound, 1); }, fails_with("steps is damaged"));
+  for (const char* patch : {R"({"tokens": -1})", R"({"loss": "2"})", R"({"benign_loss": null})", "7"}) {
+    Json record = sound;
+    record.merge_patch(Json::parse(patch));
+    EXPECT_THAT([&] { restored(record); }, fails_with("steps is damaged")) << patch;
+  }
 }
 
 TEST_F(Training, RemovalRefusesWeightsThatSavingWouldRound) {
