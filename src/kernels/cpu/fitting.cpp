@@ -58,7 +58,8 @@ HWY_INLINE Fits search_affine(const Vec* weights, int32_t top, float first_offse
     most = hn::Max(most, weights[i]);
   }
   const Vec typical = hn::Sqrt(squares / splat(kAffineGroup));
-  std::array<Vec, kAffineGroup> stress, levels;
+  // NOLINTBEGIN(modernize-avoid-c-arrays): on Arm, GCC cannot construct a std::array of vectors
+  Vec stress[kAffineGroup], levels[kAffineGroup];
   Vec stress_sum = zero, weight_sum = zero;
   for (int64_t i = 0; i < kAffineGroup; ++i) {
     stress[i] = typical + hn::Abs(weights[i]);
@@ -76,6 +77,7 @@ HWY_INLINE Fits search_affine(const Vec* weights, int32_t top, float first_offse
     }
     return sum;
   };
+  // NOLINTEND(modernize-avoid-c-arrays)
 
   const auto steps = static_cast<float>(top);
   Fits best{zero, least, splat(steps) / (most - least), least};
