@@ -113,7 +113,7 @@ void layer_forward_at(std::vector<int64_t> rows, const Pass& pass, int64_t index
                       const at::Tensor& residual, LayerRecord record, LayerScratch& scratch) {
   std::ranges::sort(rows);
   rows.erase(std::ranges::unique(rows).begin(), rows.end());
-  if (2 * std::ssize(rows) > pass.tree.rows()) return layer_forward(pass, index, weights, residual, record, scratch);
+  if (std::ssize(rows) == pass.tree.rows()) return layer_forward(pass, index, weights, residual, record, scratch);
   attend(pass, index, weights, residual, record, scratch);
   if (rows.empty()) return;
   const at::Tensor places = to_tensor(rows, residual.device());
