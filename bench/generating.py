@@ -50,16 +50,15 @@ class Case:
             raise SystemExit(f"{self.size} in {self.precision}: only {agreement:.0%} of the first tokens agree")
         return seconds
 
-    def row(self, *llama_runs: Callable[[], float]) -> list[str]:
-        """The sides take turns, and each one's median counts. Only the first of `llama_runs` is a peer."""
-        runs = [lambda: self.run_ours().seconds, *(llama_runs or [self.transformers_seconds])]
+    def in_turns(self, *others: Callable[[], float]) -> list[float]:
+        """Our median time, and then each other's."""
         turns: list[list[float]] = []
         while len(turns) < MOST_TURNS and sum(map(sum, turns)) < SECONDS_FOR_TURNS:
-            turns.append([run() for run in runs])
-        ours, *theirs = map(statistics.median, zip(*turns, strict=True))
-        # Far slower than llama.cpp, so it runs once.
-        if llama_runs:
-            theirs.insert(0, self.transformers_seconds())
+            turns.append([self.run_ours().seconds, *(run() for run in others)])
+        return [statistics.median(times) for times in zip(*turns, strict=True)]
+
+    def row(self, ours: float, *theirs: float) -> list[str]:
+        """Only the first two of `theirs` are peers."""
         times = [f"{seconds:.2f}" for seconds in (ours, *theirs)] + [""] * (3 - len(theirs))
         return [self.size, self.precision, *times, f"{min(theirs[:2]) / ours:.2f}×"]
 
@@ -85,10 +84,13 @@ def main() -> None:
         for size in options.sizes:
             case = Case(folder, scratch, size, "bf16", options.seed)
             files = [file, small] if len(case.prompts) == 1 else [file]
-            print_row(case.row(*(partial(case.llama_seconds, one, "-fa", flash) for one in files)))
+            ours, *llama = case.in_turns(*(partial(case.llama_seconds, one, "-fa", flash) for one in files))
+            # transformers is far slower than llama.cpp, so it runs once.
+            print_row(case.row(ours, case.transformers_seconds(), *llama))
         for size in options.quantized_sizes:
             for scheme in SCHEMES:
-                print_row(Case(folder, scratch, size, scheme, options.seed).row())
+                case = Case(folder, scratch, size, scheme, options.seed)
+                print_row(case.row(*case.in_turns(case.transformers_seconds)))
 
 
 if __name__ == "__main__":

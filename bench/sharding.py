@@ -55,7 +55,7 @@ def measure_speed(scratch: Path, steps: int, with_peer: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["memory", "speed"], help="memory, speed or both")
-    parser.add_argument("--steps", type=int, default=2, help="of two ranks")
+    parser.add_argument("--steps", type=int, default=1, help="of two ranks")
     parser.add_argument("--no-peer", action="store_true")
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
