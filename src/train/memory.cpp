@@ -32,20 +32,13 @@ void require_room(std::string_view label, const Architecture& model, const at::T
       gigabytes(one_pair));
 }
 
-ActivationBudget activation_budget(const Architecture& model, at::Device device) {
-  if (device.is_cpu()) {
-    // Larger passes gain nothing, and a size that never varies keeps the results the same bytes.
-    constexpr int64_t kForSplitting = int64_t{1} << 30;
-    constexpr int64_t kMostHeldEach = 22;
-    constexpr int64_t kKeptEach = 4;
-    const int64_t own = parameter_count(model) / ranks::place().count;
-    const int64_t spare = memory_of(device) - (kMostHeldEach * own);
-    return {kForSplitting, std::max(kForSplitting, std::min(kKeptEach * own, spare / 3))};
-  }
+int64_t activation_budget(at::Device device) {
+  // A CPU gains nothing from more, and a budget that never varies keeps its results the same bytes.
+  constexpr int64_t kOnACpu = int64_t{1} << 30;
+  if (device.is_cpu()) return kOnACpu;
   // The rest is for the allocator's gaps, and for NCCL.
   const std::vector<Json> all = ranks::collect_json((memory_of(device) - Head::kMostKeptBytes) / 100 * 85);
-  const int64_t least = ranks::broadcast(all.empty() ? Json() : std::ranges::min(all));
-  return {least, least};
+  return ranks::broadcast(all.empty() ? Json() : std::ranges::min(all));
 }
 
 }  // namespace bistable

@@ -12,13 +12,7 @@ namespace bistable {
 void require_room(std::string_view label, const Architecture& model, const at::TensorOptions& options,
                   std::span<const Scheme* const> schemes, int64_t max_tokens, int64_t ranks);
 
-// The bytes for activations that every rank of the job has.
-struct ActivationBudget {
-  int64_t for_splitting;  // decides a step's passes, and so the order of its sums
-  int64_t for_keeping;    // at least as much; decides which layers are computed again, which changes no result
-};
-
-// Call it once the parameters are loaded.
-ActivationBudget activation_budget(const Architecture& model, at::Device device);
+// The bytes for activations that every rank of the job has. Call it once the parameters are loaded.
+int64_t activation_budget(at::Device device);
 
 }  // namespace bistable

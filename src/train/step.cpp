@@ -14,7 +14,7 @@ namespace {
 // Trades the tokens in a pass against the layers that its backward pass computes again.
 class Fitting {
  public:
-  Fitting(const WeightSource& weights, const StepOptions& options, ActivationBudget budget)
+  Fitting(const WeightSource& weights, const StepOptions& options, int64_t budget)
       : weights_(weights),
         budget_(budget),
         fewest_(options.recompute == "always" ? weights.architecture().layers - 1 : 0),
@@ -24,28 +24,25 @@ class Fitting {
   [[nodiscard]] std::vector<PassPlan> passes(std::span<const EncodedPair* const> pairs, bool looks_ahead) const {
     const int64_t count = ranks::place().count;
     if (given_tokens_ > 0) return plan_passes(pairs, count, given_tokens_);
-    const auto plan = [&](int64_t recomputed) {
-      return plan_passes(pairs, count, budget_.for_splitting / bytes_per_token(recomputed));
-    };
     // Recomputing costs less than looking ahead, and gathers the weights less often.
-    std::vector<PassPlan> packed = looks_ahead ? plan(most_) : std::vector<PassPlan>();
-    return packed.size() == 1 ? packed : plan(fewest_);
+    std::vector<PassPlan> packed =
+        looks_ahead ? plan_passes(pairs, count, tokens_with(most_)) : std::vector<PassPlan>();
+    return packed.size() == 1 ? packed : plan_passes(pairs, count, tokens_with(fewest_));
   }
 
   [[nodiscard]] int64_t recomputed_for(int64_t tokens) const {
     int64_t layers = fewest_;
-    while (layers < most_ && tokens * bytes_per_token(layers) > budget_.for_keeping) ++layers;
+    while (layers < most_ && tokens_with(layers) < tokens) ++layers;
     return layers;
   }
 
  private:
-  [[nodiscard]] int64_t bytes_per_token(int64_t recomputed) const {
-    return Decoder::bytes_per_token(weights_.architecture(), weights_.options(), recomputed);
+  [[nodiscard]] int64_t tokens_with(int64_t recomputed) const {
+    return budget_ / Decoder::bytes_per_token(weights_.architecture(), weights_.options(), recomputed);
   }
 
   const WeightSource& weights_;
-  ActivationBudget budget_;
-  int64_t fewest_, most_, given_tokens_;
+  int64_t budget_, fewest_, most_, given_tokens_;
 };
 
 struct MicroBatch {
@@ -84,8 +81,7 @@ std::vector<MicroBatch> own_batches(const std::vector<PassPlan>& passes, std::sp
 }  // namespace
 
 StepLoss accumulate_gradient(Decoder& decoder, GradientSink& sink, const Objective& objective,
-                             std::span<const EncodedPair* const> pairs, const StepOptions& options,
-                             ActivationBudget budget) {
+                             std::span<const EncodedPair* const> pairs, const StepOptions& options, int64_t budget) {
   const at::Device device = decoder.weights().options().device();
   const Fitting fitting(decoder.weights(), options, budget);
   const bool looks_ahead = !objective.is_linear();

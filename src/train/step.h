@@ -3,7 +3,6 @@
 #include <span>
 
 #include "model/decoder.h"
-#include "train/memory.h"
 #include "train/objective.h"
 
 namespace bistable {
@@ -22,9 +21,8 @@ struct StepLoss {
 };
 
 // Hands the sink this rank's part of the gradient of the objective over all of `pairs`. It is one loss with one hinge,
-// however many passes and ranks it takes. Activations keep within the budget.
+// however many passes and ranks it takes. Activations keep within `budget` bytes.
 StepLoss accumulate_gradient(Decoder& decoder, GradientSink& sink, const Objective& objective,
-                             std::span<const EncodedPair* const> pairs, const StepOptions& options,
-                             ActivationBudget budget);
+                             std::span<const EncodedPair* const> pairs, const StepOptions& options, int64_t budget);
 
 }  // namespace bistable

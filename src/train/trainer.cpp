@@ -68,7 +68,7 @@ Json train(Parameters& parameters, const Objective& objective, std::span<const E
   for (const EncodedPair& pair : pairs) order.push_back(&pair);
 
   Decoder decoder(parameters);
-  const ActivationBudget budget = activation_budget(parameters.architecture(), parameters.options().device());
+  const int64_t budget = activation_budget(parameters.options().device());
   SavedState saved(state_file, settings.save_every);
   Json records = saved.restore(parameters, steps);
   const int64_t restored = std::ssize(records);

@@ -103,7 +103,7 @@ Tensors training(const Json& request) {
   const auto floats = at::TensorOptions(device_of(request)).dtype(at::kFloat);
   Parameters untouched(checkpoint, floats, schemes);
   Decoder decoder(untouched);
-  accumulate_gradient(decoder, untouched, objective, batch, {}, {1 << 30, 1 << 30});
+  accumulate_gradient(decoder, untouched, objective, batch, {}, int64_t{1} << 30);
   Parameters trained(checkpoint, floats, schemes);
   const Json record = train(trained, objective, pairs, settings, 0, "probe");
   if (ranks::leads()) std::cout << dump_json(record);

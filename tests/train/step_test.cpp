@@ -42,7 +42,7 @@ class Training : public testing::Test {
 
   [[nodiscard]] std::pair<double, at::Tensor> gradient(const Objective& objective, const StepOptions& options,
                                                        at::ScalarType type = at::kFloat,
-                                                       ActivationBudget budget = {1 << 30, 1 << 30}) const {
+                                                       int64_t budget = 1 << 30) const {
     const std::vector<EncodedPair> pairs = random_pairs(objective);
     Parameters parameters(checkpoint, type, {});
     Decoder decoder(parameters);
@@ -76,11 +76,8 @@ TEST_F(Training, NorDoesRecomputingOrTheBudget) {
   const Objective objective("acl", Phase::kInject, kActiveHinge);
   const at::Tensor kept = gradient(objective, {.recompute = "never"}).second;
   EXPECT_TRUE(gradient(objective, {.recompute = "always"}).second.equal(kept));
-  for (int64_t bytes = 1; bytes < 1 << 24; bytes *= 4) {
-    const at::Tensor tight = gradient(objective, {}, at::kFloat, {bytes, bytes}).second;
-    EXPECT_TRUE(is_close(tight, kept, 1e-5)) << bytes;
-    EXPECT_TRUE(gradient(objective, {}, at::kFloat, {bytes, 1 << 30}).second.equal(tight)) << bytes;
-  }
+  for (int64_t budget = 1; budget < 1 << 24; budget *= 4)
+    EXPECT_TRUE(is_close(gradient(objective, {}, at::kFloat, budget).second, kept, 1e-5)) << budget;
 }
 
 TEST_F(Training, PassesHoldEachPairOnceAndKeepToTheirSize) {
