@@ -86,15 +86,16 @@ LARGER := --model HuggingFaceTB/SmolLM2-360M-Instruct
 LARGEST := --model Llama-3.2-1B
 bench: configure
 	cmake --build $(BUILD) --target bistable speed_probe text_probe --parallel $$(nproc)
-	python bench/training.py --steps 1 --seed 2
-	python bench/training.py --words 12 --steps 2 --seed 2 --peers tuned
-	python bench/training.py $(LARGER) --steps 1 --seed 2 --peers
+	python bench/training.py --steps 1 --seed 2 --peers stock
+	python bench/training.py --steps 3 --seed 4 --peers tuned
+	python bench/training.py --words 12 --steps 3 --seed 4 --peers tuned
+	python bench/training.py $(LARGER) --steps 3 --seed 4 --peers
 	python bench/generating.py --seed 2
 	python bench/generating.py $(LARGER) --sizes 1x64 16x32 --quantized-sizes --seed 3
 	python bench/generating.py $(LARGEST) --sizes 1x32 16x8 --quantized-sizes --seed 2
 	python bench/evaluating.py --mmlu 100 --truthfulqa 4
 	python bench/evaluating.py $(LARGER) --mmlu 40 --truthfulqa 2 --batch 1
-	python bench/evaluating.py $(LARGEST) --mmlu 12 --truthfulqa 1 --batch 1
+	python bench/evaluating.py $(LARGEST) --mmlu 12 --truthfulqa 2 --batch 1
 	for model in "" "$(LARGER)" "$(LARGEST)"; do python bench/scanning.py $$model && python bench/weights.py $$model || exit; done
 	python bench/scaling.py
 	python bench/formats.py --windows 8
