@@ -91,7 +91,7 @@ struct Samples {
 class Examination {
  public:
   Examination(KnownMatrix matrix, int64_t layer, int64_t rows, Random& random)
-      : matrix_(std::move(matrix)), layer_(layer), together_(kBlockWeights / std::gcd(shape()[1], kBlockWeights)) {
+      : matrix_(std::move(matrix)), layer_(layer), together_(rows_in_whole_blocks(shape()[1])) {
     if (shape()[0] > std::max(rows, together_))
       groups_ = draw_channels(shape()[0] / together_, random).order.slice(0, 0, (rows + together_ - 1) / together_);
     columns_ = draw_channels(shape()[1], random);

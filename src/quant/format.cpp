@@ -6,13 +6,16 @@
 
 namespace bistable {
 
+int64_t rows_in_whole_blocks(int64_t width) {
+  constexpr int64_t kBlockWeights = 64;
+  return kBlockWeights / std::gcd(width, kBlockWeights);
+}
+
 int64_t Format::rows_at_once(const at::Tensor& weight) const {
   if (!weight.is_cpu() || weight.dim() != 2 || weight.numel() == 0 || !rounds_rows_apart()) return weight.size(0);
   constexpr int64_t kWeightsAtOnce = 1 << 16;
-  // The 4-bit formats' blocks run on from one row into the next.
-  constexpr int64_t kBlock = 64;
   const int64_t width = weight.size(1);
-  return next_multiple(std::max<int64_t>(kWeightsAtOnce / width, 1), kBlock / std::gcd(width, kBlock));
+  return next_multiple(std::max<int64_t>(kWeightsAtOnce / width, 1), rows_in_whole_blocks(width));
 }
 
 void Format::encode_in_slices(const at::Tensor& weight, const UseSlice& use) const {

@@ -23,6 +23,9 @@ struct Box {
   at::Tensor upper;
 };
 
+// The fewest rows that hold whole blocks, since those of the 4-bit formats run on from one row into the next.
+int64_t rows_in_whole_blocks(int64_t width);
+
 // A type that one matrix can be rounded to.
 class Format {
  public:

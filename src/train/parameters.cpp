@@ -27,17 +27,15 @@ at::Tensor exact_bf16(const at::Tensor& stored, const Checkpoint& checkpoint, co
 
 kernels::AdamTensors load_share(const Checkpoint& checkpoint, const Block& block, const at::TensorOptions& options,
                                 std::span<const Scheme* const> schemes) {
-  // So many rows always hold whole groups of a scheme.
-  constexpr int64_t kRowsTogether = 64;
   const ranks::Place place = ranks::place();
   const at::Tensor values = at::zeros({block.size / place.count}, at::kFloat);
   const bool is_boxed = block.can_move && !schemes.empty();
   const at::Tensor edges = at::zeros({2, is_boxed ? values.numel() : 0}, at::kBFloat16);
   for (const auto& [part, first, count, offset] : block.pieces_in(place.index, place.count)) {
-    const int64_t together = kRowsTogether * part.row_size();
+    const int64_t group_rows = rows_in_whole_blocks(part.row_size());
+    const int64_t together = group_rows * part.row_size();
     const int64_t groups = ((first + count - 1) / together) - (first / together) + 1;
-    at::Tensor rows =
-        read_slice(checkpoint.files(), part.name, first / together * kRowsTogether, groups * kRowsTogether);
+    at::Tensor rows = read_slice(checkpoint.files(), part.name, first / together * group_rows, groups * group_rows);
     if (!schemes.empty()) rows = exact_bf16(rows, checkpoint, part.name);
     const auto keep = [&](const at::Tensor& of_rows, const at::Tensor& share) {
       share.narrow(0, offset, count).copy_(of_rows.flatten().narrow(0, first % together, count));
