@@ -26,9 +26,13 @@ void prepare_gpu(at::Device device) {
   at::empty({1}, device);  // which starts CUDA
   at::accelerator::setDeviceIndex(device.index());
   at::globalContext().setAllowBF16ReductionCuBLAS(false);
+  // The checks are thousands of tiny operations. On a busy host, each would wait for a thread that is not running.
+  const int threads = at::get_num_threads();
+  omp_set_num_threads(1);
   for (const auto& [kernel, problem] : kernels::check_kernels(device)) {
     if (!problem.empty()) spdlog::warn("{}: {} will run as its slower definition: {}", device.str(), kernel, problem);
   }
+  omp_set_num_threads(threads);
   prepared = static_cast<unsigned char>(device.index());
 }
 
