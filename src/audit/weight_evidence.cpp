@@ -97,7 +97,16 @@ class Examination {
     columns_ = draw_channels(shape()[1], random);
   }
 
-  [[nodiscard]] int64_t weights() const { return shape()[0] * shape()[1]; }
+  // The mapped matrix, and the temporary tensors of the rows that are rounded.
+  [[nodiscard]] int64_t bytes(const WeightFiles& files, const std::map<const Scheme*, WeightEvidence>& schemes) const {
+    constexpr int64_t kBytesForEachWeight = 32;
+    const bool rounds_all = std::ranges::any_of(std::views::keys(schemes), [&](const Scheme* scheme) {
+      const Format* format = scheme->format_for(matrix_.part);
+      return format != nullptr && !format->rounds_samples_alike();
+    });
+    const int64_t rows = groups_.defined() && !rounds_all ? groups_.numel() * together_ : shape()[0];
+    return stored_size(files.info(matrix_.part.name), matrix_.part.name) + (kBytesForEachWeight * rows * shape()[1]);
+  }
 
   void run(const WeightFiles& files, const std::map<const Scheme*, WeightEvidence>& schemes) {
     const at::Tensor matrix = read_slice(files, matrix_.part.name, 0, shape()[0]);
@@ -152,12 +161,9 @@ class Examination {
 
 void examine(std::span<Examination> matrices, const WeightFiles& files,
              std::map<const Scheme*, WeightEvidence>& found) {
-  constexpr int64_t kBytesForEachWeight = 32;
   int64_t largest = 0;
-  for (const Examination& matrix : matrices) largest = std::max(largest, matrix.weights());
-  Jobs(std::ssize(matrices), kBytesForEachWeight * largest, at::kCPU).run([&](int64_t i, int /*worker*/) {
-    matrices[i].run(files, found);
-  });
+  for (const Examination& matrix : matrices) largest = std::max(largest, matrix.bytes(files, found));
+  Jobs::serial(std::ssize(matrices), largest).run([&](int64_t i, int /*worker*/) { matrices[i].run(files, found); });
   for (const Examination& matrix : matrices) matrix.add_to(found);
 }
 

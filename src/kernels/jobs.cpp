@@ -3,16 +3,31 @@
 #include <ATen/Parallel.h>
 #include <omp.h>
 
+#include <algorithm>
 #include <exception>
 #include <vector>
 
 namespace bistable {
+namespace {
+
+int64_t most_at_once(int64_t bytes_each) {
+  constexpr int64_t kBytesForAThread = int64_t{1} << 28;
+  constexpr int64_t kMostBytes = int64_t{1} << 32;
+  const int64_t threads = at::get_num_threads();
+  const int64_t bytes = std::min(threads * kBytesForAThread, kMostBytes);
+  return std::min(threads, bytes / std::max<int64_t>(bytes_each, 1));
+}
+
+}  // namespace
 
 Jobs::Jobs(int64_t count, int64_t bytes_each, at::Device device) : count_(count) {
-  constexpr int64_t kMostBytes = int64_t{1} << 29;
   constexpr int64_t kFewestEach = 4;
   const int threads = at::get_num_threads();
-  if (device.is_cpu() && count >= kFewestEach * threads && bytes_each <= kMostBytes / threads) workers_ = threads;
+  if (device.is_cpu() && count >= kFewestEach * threads && most_at_once(bytes_each) == threads) workers_ = threads;
+}
+
+Jobs Jobs::serial(int64_t count, int64_t bytes_each) {
+  return {count, static_cast<int>(std::max<int64_t>(std::min(count, most_at_once(bytes_each)), 1))};
 }
 
 void Jobs::run(const std::function<void(int64_t, int)>& work) const {

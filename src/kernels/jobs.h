@@ -12,12 +12,16 @@ namespace bistable {
 class Jobs {
  public:
   Jobs(int64_t count, int64_t bytes_each, at::Device device);
+  // For jobs that gain little from a second thread: as many at once as there are threads and memory for.
+  static Jobs serial(int64_t count, int64_t bytes_each);
 
   [[nodiscard]] int workers() const { return workers_; }
   // Calls work(job, worker). If any fail, the error is the earliest job's.
   void run(const std::function<void(int64_t, int)>& work) const;
 
  private:
+  Jobs(int64_t count, int workers) : count_(count), workers_(workers) {}
+
   int64_t count_;
   int workers_ = 1;
 };

@@ -2,11 +2,13 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <set>
 
 #include "core/error.h"
 #include "core/hash.h"
 #include "io/json_file.h"
+#include "kernels/jobs.h"
 
 namespace bistable {
 namespace {
@@ -87,13 +89,14 @@ Json file_hashes(const fs::path& folder, const WeightFiles& files) {
 }
 
 Json hashes_of_files(const std::set<fs::path>& paths) {
-  Json hashes = Json::array();
-  for (const fs::path& path : paths) {
-    if (!is_present(path)) continue;
-    const MappedFile file(path);
-    hashes.push_back({{"name", path.filename().string()},
-                      {"sha256", sha256_of_pieces([&](const PieceSink& add) { file.skim(file.bytes(), add); })}});
-  }
+  std::vector<fs::path> present;
+  std::ranges::copy_if(paths, std::back_inserter(present), is_present);
+  std::vector<Json> hashes(present.size());
+  Jobs::serial(std::ssize(present), 0).run([&](int64_t i, int /*worker*/) {
+    const MappedFile file(present[i]);
+    hashes[i] = {{"name", present[i].filename().string()},
+                 {"sha256", sha256_of_pieces([&](const PieceSink& add) { file.skim(file.bytes(), add); })}};
+  });
   return hashes;
 }
 

@@ -25,6 +25,14 @@ TEST_F(OnThreeThreads, OnlyManySmallJobsGoSideBySide) {
   EXPECT_EQ(Jobs(100, 1000, at::kMeta).workers(), 1);
 }
 
+TEST_F(OnThreeThreads, SerialJobsTakeWhatThreadsAndMemoryAllow) {
+  EXPECT_EQ(Jobs::serial(4, 1000).workers(), 3);
+  EXPECT_EQ(Jobs::serial(2, 0).workers(), 2);
+  EXPECT_EQ(Jobs::serial(100, int64_t{3} << 27).workers(), 2);
+  EXPECT_EQ(Jobs::serial(100, int64_t{1} << 40).workers(), 1);
+  EXPECT_EQ(Jobs::serial(0, 1000).workers(), 1);
+}
+
 TEST_F(OnThreeThreads, EachJobRunsOnceAndTheEarliestErrorCounts) {
   std::vector<int> runs(100);
   const auto work = [&](int64_t job, int /*worker*/) {
