@@ -27,23 +27,25 @@ constexpr int64_t kBytesForRounding = 12;  // of each weight
 class LayerTensors {
  public:
   TensorOf of(const Variant& variant, int64_t layer, at::Device device) {
-    if (const Key key{variant.model, variant.twin, layer}; key != key_) {
-      tensors_.clear();
-      key_ = key;
-    }
+    const Key key{variant.model, layer};
+    if (key != key_) stored_.clear();
+    if (key != key_ || variant.twin != twin_) changed_.clear();
+    key_ = key;
+    twin_ = variant.twin;
     return [this, &variant, device](const std::string& name) {
-      at::Tensor& tensor = tensors_[name];
-      if (!tensor.defined())
-        tensor =
-            variant.twin != nullptr ? variant.twin->tensor(name, device) : send_to(device, variant.model->tensor(name));
-      return tensor;
+      if (changed_.contains(name)) return changed_[name];
+      const at::Tensor stored = stored_.contains(name) ? stored_[name] : send_to(device, variant.model->tensor(name));
+      // A GPU keeps the model's own for the next twin. A CPU has them in the file.
+      if (!device.is_cpu()) stored_[name] = stored;
+      return changed_[name] = variant.twin != nullptr ? variant.twin->changed(name, stored) : stored;
     };
   }
 
  private:
-  using Key = std::tuple<const StoredModel*, const Twin*, int64_t>;
+  using Key = std::pair<const StoredModel*, int64_t>;
   Key key_;
-  std::map<std::string, at::Tensor> tensors_;
+  const Twin* twin_ = nullptr;
+  std::map<std::string, at::Tensor> stored_, changed_;
 };
 
 struct LayerMemory {
@@ -186,7 +188,7 @@ Predictions predict(std::span<const Variant> variants, const std::vector<at::Ten
     for (int64_t i = 0; const Variant& variant : variants) {
       const Part head = part_of(*variant.model, head_id(variant.model->architecture()));
       if (i == 0 || variant.model != variants[i - 1].model)
-        stored = variant.model->rows(head.name, first, tile_rows).to(device, at::kFloat);
+        stored = send_to(device, variant.model->rows(head.name, first, tile_rows)).to(at::kFloat);
       const at::Tensor logits = buffers[i == 0 ? 0 : 1].take(rows, stored.size(0), stored.options());
       // Presets often round a head alike.
       const std::tuple rounding{variant.model, variant.twin, variant.precision->format_for(head)};

@@ -63,17 +63,20 @@ void Twin::draw_layer(int64_t layer, Random& random, const ChannelScales& centre
   }
 }
 
-at::Tensor Twin::tensor(const std::string& name, at::Device device) const {
-  if (const auto change = changes_.find(name); change != changes_.end()) {
-    return kernels::rearrange(send_to(device, checkpoint_.tensor(name)), change->second.rows, change->second.columns);
-  }
+at::Tensor Twin::changed(const std::string& name, const at::Tensor& stored) const {
+  const Change& change = changes_.at(name);
+  return kernels::rearrange(stored, change.rows, change.columns);
+}
+
+at::Tensor Twin::tensor(const std::string& name) const {
+  if (changes_.contains(name)) return changed(name, checkpoint_.tensor(name));
   // An embedding is a model's largest tensor, so only a slice of its file is in memory at a time.
   constexpr int64_t kRowsAtOnce = 4096;
   const std::vector<int64_t>& shape = checkpoint_.files().info(name).shape;
-  if (shape.size() == 1) return kernels::rearrange(send_to(device, checkpoint_.tensor(name)), {}, {stream_order_});
+  if (shape.size() == 1) return kernels::rearrange(checkpoint_.tensor(name), {}, {stream_order_});
   at::Tensor result;
   for (int64_t first = 0; first < shape[0]; first += kRowsAtOnce) {
-    const at::Tensor rows = read_slice(checkpoint_.files(), name, first, kRowsAtOnce).to(device);
+    const at::Tensor rows = read_slice(checkpoint_.files(), name, first, kRowsAtOnce);
     if (first == 0) result = rows.new_empty(shape);
     result.narrow(0, first, rows.size(0)).copy_(kernels::rearrange(rows, {}, {stream_order_}));
   }

@@ -27,7 +27,9 @@ class Twin {
   Twin(const Checkpoint& checkpoint, Random random, const ChannelScales& centres = {});
 
   // Made when it is asked for, in the checkpoint's type.
-  [[nodiscard]] at::Tensor tensor(const std::string& name, at::Device device = at::kCPU) const;
+  [[nodiscard]] at::Tensor tensor(const std::string& name) const;
+  // The same of a layer's tensor, from the checkpoint's, on any device.
+  [[nodiscard]] at::Tensor changed(const std::string& name, const at::Tensor& stored) const;
 
   // The checkpoint's index of each channel of the twin's residual stream.
   [[nodiscard]] const at::Tensor& stream_order() const { return stream_order_; }
