@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "core/progress.h"
+#include "kernels/device.h"
 #include "ranks/ranks.h"
 
 namespace bistable {
@@ -28,9 +29,9 @@ at::Tensor exact_bf16(const at::Tensor& stored, const Checkpoint& checkpoint, co
 kernels::AdamTensors load_share(const Checkpoint& checkpoint, const Block& block, const at::TensorOptions& options,
                                 std::span<const Scheme* const> schemes) {
   const ranks::Place place = ranks::place();
-  const at::Tensor values = at::zeros({block.size / place.count}, at::kFloat);
+  const at::Tensor master = at::zeros({block.size / place.count}, options.dtype(at::kFloat));
   const bool is_boxed = block.can_move && !schemes.empty();
-  const at::Tensor edges = at::zeros({2, is_boxed ? values.numel() : 0}, at::kBFloat16);
+  const at::Tensor edges = at::zeros({2, is_boxed ? master.numel() : 0}, options.dtype(at::kBFloat16));
   for (const auto& [part, first, count, offset] : block.pieces_in(place.index, place.count)) {
     const int64_t group_rows = rows_in_whole_blocks(part.row_size());
     const int64_t together = group_rows * part.row_size();
@@ -38,9 +39,10 @@ kernels::AdamTensors load_share(const Checkpoint& checkpoint, const Block& block
     at::Tensor rows = read_slice(checkpoint.files(), part.name, first / together * group_rows, groups * group_rows);
     if (!schemes.empty()) rows = exact_bf16(rows, checkpoint, part.name);
     const auto keep = [&](const at::Tensor& of_rows, const at::Tensor& share) {
-      share.narrow(0, offset, count).copy_(of_rows.flatten().narrow(0, first % together, count));
+      share.narrow(0, offset, count)
+          .copy_(send_to(share.device(), of_rows.flatten().narrow(0, first % together, count)));
     };
-    keep(rows, values);
+    keep(rows, master);
     if (!is_boxed) continue;
     const Box box = box_around(rows, part, schemes);
     keep(box.lower, edges[0]);
@@ -48,14 +50,13 @@ kernels::AdamTensors load_share(const Checkpoint& checkpoint, const Block& block
   }
 
   kernels::AdamTensors share;
-  const at::Tensor master = values.to(options.device());
   share.working = master.to(options);
   if (!block.can_move) return share;
   share.master = master;
   for (at::Tensor* state : {&share.gradient, &share.mean, &share.variance}) *state = at::zeros_like(master);
   if (!is_boxed) return share;
-  share.lower = edges[0].to(options.device());
-  share.upper = edges[1].to(options.device());
+  share.lower = edges[0];
+  share.upper = edges[1];
   return share;
 }
 
@@ -145,8 +146,15 @@ void Parameters::collect(Field field, const std::string& name, at::ScalarType ty
     if (std::ranges::none_of(block.pieces, is_wanted)) continue;
     at::Tensor own = at::empty({0}, type);
     for (const Block::Piece& piece : block.pieces_in(place.index, place.count)) {
-      if (is_wanted(piece)) own = share_of(index, field).narrow(0, piece.offset, piece.count).to(type).cpu();
+      if (is_wanted(piece)) own = share_of(index, field).narrow(0, piece.offset, piece.count);
     }
+    if (ranks::leads()) {
+      // Its piece comes first, and needs no message.
+      at::from_blob(destination, own.sizes(), type).copy_(own.is_cpu() ? own : own.to(type));
+      destination += own.numel() * at::elementSize(type);
+      own = at::empty({0}, type);
+    }
+    own = own.to(type).cpu();
     for (const std::string& bytes : ranks::collect({static_cast<const char*>(own.const_data_ptr()), own.nbytes()}))
       destination = std::ranges::copy(bytes, destination).out;
   }
