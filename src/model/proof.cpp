@@ -1,5 +1,6 @@
 #include "model/proof.h"
 
+#include <atomic>
 #include <cstring>
 
 #include "core/error.h"
@@ -8,24 +9,38 @@
 namespace bistable {
 namespace {
 
-bool same_bytes(const at::Tensor& left, const at::Tensor& right) {
-  return left.nbytes() == right.nbytes() &&
-         std::memcmp(left.const_data_ptr(), right.const_data_ptr(), left.nbytes()) == 0;
+int64_t differences(const at::Tensor& left, const at::Tensor& right) {
+  if (left.numel() == 0 || std::memcmp(left.const_data_ptr(), right.const_data_ptr(), left.nbytes()) == 0) return 0;
+  // By their bytes, since zeros of two signs are equal as numbers.
+  const auto bytes = [](const at::Tensor& values) { return values.reshape({-1, 1}).view(at::kByte); };
+  return bytes(left).ne(bytes(right)).any(1).sum().item<int64_t>();
 }
 
 void compare_rounded(const at::Tensor& before, const at::Tensor& after, const Format& format, const std::string& name) {
-  std::array<at::Tensor, 2> loaded{before, after};
-  for (const Profile& profile : format.profiles()) {
-    const at::ScalarType type = profile.load_type.value;
-    // Loaded in FP32, BF16 weights keep their values.
-    if (type == at::kFloat && before.scalar_type() == at::kBFloat16 && after.scalar_type() == at::kBFloat16) continue;
-    if (loaded[0].scalar_type() != type || loaded[1].scalar_type() != type) loaded = {before.to(type), after.to(type)};
-    const Encoded expected = format.encode(loaded[0], profile);
-    const Encoded found = format.encode(loaded[1], profile);
-    if (same_bytes(expected.codes, found.codes) && same_bytes(expected.scales, found.scales)) continue;
-    fail("the proof failed: {} {} codes and {} scales of {} changed (loaded as {}, {} rule)",
-         expected.codes.ne(found.codes).sum().item<int64_t>(), format.name(),
-         expected.scales.ne(found.scales).sum().item<int64_t>(), name, profile.load_type.name, profile.rule.name);
+  std::vector<Profile> profiles = format.profiles();
+  // Loaded in FP32, BF16 weights keep their values.
+  if (before.scalar_type() == at::kBFloat16 && after.scalar_type() == at::kBFloat16)
+    std::erase_if(profiles, [](const Profile& profile) { return profile.load_type.value == at::kFloat; });
+  struct Changes {
+    std::atomic<int64_t> codes, scales;
+  };
+  std::vector<Changes> changes(profiles.size());
+  format.in_slices(before, [&](const Format::Slice& slice) {
+    std::array<at::Tensor, 2> loaded{slice(before), slice(after)};
+    for (size_t i = 0; i < profiles.size(); ++i) {
+      const at::ScalarType type = profiles[i].load_type.value;
+      if (loaded[0].scalar_type() != type || loaded[1].scalar_type() != type)
+        loaded = {slice(before).to(type), slice(after).to(type)};
+      const Encoded expected = format.encode(loaded[0], profiles[i]);
+      const Encoded found = format.encode(loaded[1], profiles[i]);
+      changes[i].codes += differences(expected.codes, found.codes);
+      changes[i].scales += differences(expected.scales, found.scales);
+    }
+  });
+  for (size_t i = 0; i < profiles.size(); ++i) {
+    if (changes[i].codes == 0 && changes[i].scales == 0) continue;
+    fail("the proof failed: {} {} codes and {} scales of {} changed (loaded as {}, {} rule)", changes[i].codes.load(),
+         format.name(), changes[i].scales.load(), name, profiles[i].load_type.name, profiles[i].rule.name);
   }
 }
 

@@ -18,21 +18,19 @@ int64_t Format::rows_at_once(const at::Tensor& weight) const {
   return next_multiple(std::max<int64_t>(kWeightsAtOnce / width, 1), rows_in_whole_blocks(width));
 }
 
-void Format::encode_in_slices(const at::Tensor& weight, const UseSlice& use) const {
+void Format::in_slices(const at::Tensor& weight, const std::function<void(const Slice&)>& use) const {
   const int64_t step = rows_at_once(weight);
-  const Jobs jobs(next_multiple(weight.size(0), step) / step, 0, weight.device());
-  jobs.run([&](int64_t job, int /*worker*/) {
-    const auto slice = [&](const at::Tensor& matrix) { return matrix.slice(0, job * step, (job + 1) * step); };
-    use(encode_as_stored(slice(weight)), slice);
+  Jobs(next_multiple(weight.size(0), step) / step, 0, weight.device()).run([&](int64_t job, int /*worker*/) {
+    use([&](const at::Tensor& matrix) { return matrix.slice(0, job * step, (job + 1) * step); });
   });
 }
 
 at::Tensor Format::round(const at::Tensor& weight, at::ScalarType type) const {
   if (rows_at_once(weight) >= weight.size(0)) return decode(encode_as_stored(weight), weight.sizes(), type);
   at::Tensor rounded = weight.new_empty(weight.sizes(), type);
-  encode_in_slices(weight, [&](const Encoded& encoded, const Slice& slice) {
+  in_slices(weight, [&](const Slice& slice) {
     const at::Tensor rows = slice(rounded);
-    rows.copy_(decode(encoded, rows.sizes(), type));
+    rows.copy_(decode(encode_as_stored(slice(weight)), rows.sizes(), type));
   });
   return rounded;
 }

@@ -68,12 +68,10 @@ class Format {
   }
   [[nodiscard]] at::Tensor round(const at::Tensor& weight, at::ScalarType type) const;
 
- protected:
-  // Encodes a few rows at a time where it may, so that temporary tensors stay in a core's cache. `use` runs on several
-  // threads, and its Slice cuts the same rows from any tensor.
+  // Takes a few rows at a time where they round alike alone, so that temporary tensors stay in a core's cache. `use`
+  // runs on several threads, and its Slice cuts the same rows from any tensor.
   using Slice = std::function<at::Tensor(const at::Tensor&)>;
-  using UseSlice = std::function<void(const Encoded&, const Slice&)>;
-  void encode_in_slices(const at::Tensor& weight, const UseSlice& use) const;
+  void in_slices(const at::Tensor& weight, const std::function<void(const Slice&)>& use) const;
 
  private:
   [[nodiscard]] int64_t rows_at_once(const at::Tensor& weight) const;

@@ -23,7 +23,8 @@ class Int8Format final : public AbsmaxFormat {
   [[nodiscard]] Linear round_to_operand(const at::Tensor& weight, at::ScalarType /*type*/) const override {
     const at::Tensor codes = weight.new_empty(weight.sizes(), at::kBFloat16);
     const at::Tensor maxima = weight.new_empty({weight.size(0)}, at::kFloat);
-    encode_in_slices(weight, [&](const Encoded& encoded, const Slice& slice) {
+    in_slices(weight, [&](const Slice& slice) {
+      const Encoded encoded = encode_as_stored(slice(weight));
       slice(codes).copy_(encoded.codes);
       slice(maxima).copy_(encoded.scales);
     });
