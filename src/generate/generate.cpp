@@ -15,9 +15,17 @@
 namespace bistable {
 namespace {
 
-constexpr int64_t kMaxPromptsAtOnce = 256;
-constexpr int64_t kMaxCacheBytes = int64_t{2} << 30;
 constexpr int64_t kPrefillRows = 2048;
+
+struct GroupLimits {
+  int64_t prompts, cache_bytes;
+};
+
+// A GPU takes hardly longer over a step of many prompts than over one of few.
+GroupLimits group_limits(at::Device device) {
+  if (device.is_cpu()) return {256, int64_t{2} << 30};
+  return {1024, std::min(int64_t{16} << 30, memory_of(device) / 2)};
+}
 
 // The part of a packed tree that lies in rows [begin, end), with the rows before it as its past.
 TokenTree rows_between(const TokenTree& whole, int64_t begin, int64_t end) {
@@ -158,7 +166,8 @@ class Group {
 std::vector<Continuation> continue_prompts(WeightSource& weights, std::span<const Tokens> prompts,
                                            std::span<const Token> stop_tokens, const GenerationOptions& options) {
   const int64_t context = weights.architecture().context;
-  const int64_t slot_budget = kMaxCacheBytes / KvCache::bytes_per_slot(weights);
+  const GroupLimits most = group_limits(weights.options().device());
+  const int64_t slot_budget = most.cache_bytes / KvCache::bytes_per_slot(weights);
   std::vector<int64_t> limits;
   std::vector<int64_t> costs;
   for (const Tokens& prompt : prompts) {
@@ -166,7 +175,7 @@ std::vector<Continuation> continue_prompts(WeightSource& weights, std::span<cons
     if (length >= context)
       fail("prompt {} has {} tokens, but the model's context holds {}", limits.size() + 1, length, context);
     limits.push_back(std::min(options.max_new_tokens, context - length));
-    costs.push_back(std::max(length + limits.back(), slot_budget / kMaxPromptsAtOnce));
+    costs.push_back(std::max(length + limits.back(), slot_budget / most.prompts));
   }
   if (can_split(weights)) return continue_on_all_ranks(weights, prompts, stop_tokens, options);
 
