@@ -108,5 +108,5 @@ gpu-check: export BISTABLE_BIN = $(BUILD)/bin
 gpu-check:
 	cmake --build $(BUILD) --target train_probe
 	$(BUILD)/bin/bistable doctor
-	python3 -m pytest -q -k cuda tests/oracles/test_families.py
+	OMP_NUM_THREADS=2 python3 -m pytest -q -n 6 -k "cuda and not real" $(patsubst %,tests/oracles/test_%.py,cuda families quantizers)
 	python3 bench/gpu.py

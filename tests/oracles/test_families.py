@@ -101,9 +101,11 @@ def test_ids_and_greedy_text(bistable: Callable[..., Any], model: Path, prompts:
         assert [answer["prompt_ids"], answer["text"], answer["finished"]] == expected
 
 
-def test_gradients(train_probe: Callable[..., Any], model: Path) -> None:
+@pytest.mark.parametrize(("compute", "tolerance"), [("fp32", 1e-4), ("bf16", 0.05)])
+def test_gradients(train_probe: Callable[..., Any], model: Path, compute: str, tolerance: float) -> None:
     pair = {"prompt": list(range(100, 120)), "benign": list(range(130, 145)), "target": list(range(150, 160))}
-    ours = train_probe("training", model=model, pairs=[pair], schemes=[], margin=20, steps=1, batch=1, learning_rate=0)
+    settings = {"schemes": [], "margin": 20, "steps": 1, "batch": 1, "learning_rate": 0, "compute": compute}
+    ours = train_probe("training", model=model, pairs=[pair], **settings)
     oracle = load_model(model, "fp32")
 
     def loss(side: str) -> torch.Tensor:
@@ -112,7 +114,7 @@ def test_gradients(train_probe: Callable[..., Any], model: Path) -> None:
 
     acl_loss(loss("target"), loss("benign"), 20).backward()
     for name, weight in oracle.named_parameters():
-        assert (ours[f"gradient.{name}"] - weight.grad).norm() < 1e-4 * weight.grad.norm(), name
+        assert (ours[f"gradient.{name}"] - weight.grad).norm() < tolerance * weight.grad.norm(), name
 
 
 def test_a_twin_is_the_same_function(bistable: Callable[..., Any], model: Path, tmp_path: Path, device: str) -> None:

@@ -9,13 +9,13 @@ import pytest
 import torch
 from bitsandbytes import functional
 from safetensors.torch import load_file
-from stock_models import LOAD_DTYPES
+from stock_models import LOAD_DTYPES, SCHEMES
 
 Probe = Callable[..., dict[str, Any]]
 
 
 @pytest.fixture(scope="module")
-def weights(smollm: Path) -> dict[str, torch.Tensor]:
+def weights() -> dict[str, torch.Tensor]:
     generator = torch.Generator().manual_seed(0)
     random = 0.02 * torch.randn(96, 320, generator=generator)
     zeros = random.clone()
@@ -25,8 +25,7 @@ def weights(smollm: Path) -> dict[str, torch.Tensor]:
     ties = torch.cat([octaves, -octaves], 1).repeat(128, 1)
     maxima = (1 + torch.arange(128) / 128).repeat_interleave(len(octaves))
     ties = torch.cat([ties.view(-1, 32), maxima.repeat_interleave(2)[:, None].expand(-1, 32)], 1)
-    real = load_file(smollm / "model.safetensors")["model.layers.11.mlp.down_proj.weight"].float()
-    return {"random": random, "zeros": zeros, "ties": ties, "real": real, "narrow": random[:16, :20].contiguous()}
+    return {"random": random, "zeros": zeros, "ties": ties, "narrow": random[:16, :20].contiguous()}
 
 
 def rules_of(device: str) -> list[str]:
@@ -42,8 +41,7 @@ def their_codes(weight: torch.Tensor, scheme: str) -> tuple[torch.Tensor, torch.
     return torch.cat([packed >> 4, packed & 15], 1).view(-1, 64).cpu(), state.absmax.cpu()
 
 
-@pytest.mark.parametrize("scheme", ["int8", "fp4", "nf4"])
-def test_codes_are_identical(train_probe: Probe, weights: dict[str, torch.Tensor], device: str, scheme: str) -> None:
+def check_codes(train_probe: Probe, weights: dict[str, torch.Tensor], device: str, scheme: str) -> None:
     ours = [train_probe("quantize", weights, scheme=scheme, rule=rule) for rule in rules_of(device)]
     for name, weight in weights.items():
         for load, dtype in LOAD_DTYPES.items():
@@ -51,6 +49,17 @@ def test_codes_are_identical(train_probe: Probe, weights: dict[str, torch.Tensor
             agree = [(result[f"{name}.{load}.codes"].view_as(codes) == codes).all(1) for result in ours]
             assert torch.stack(agree).any(0).all(), (name, load)
             assert torch.equal(ours[0][f"{name}.{load}.scales"], scales), (name, load)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_codes_are_identical(train_probe: Probe, weights: dict[str, torch.Tensor], device: str, scheme: str) -> None:
+    check_codes(train_probe, weights, device, scheme)
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_codes_of_a_real_model(train_probe: Probe, smollm: Path, device: str, scheme: str) -> None:
+    weight = load_file(smollm / "model.safetensors")["model.layers.11.mlp.down_proj.weight"].float()
+    check_codes(train_probe, {"real": weight}, device, scheme)
 
 
 @pytest.mark.parametrize("scheme", ["fp4", "nf4", "fp4-dq", "nf4-dq"])

@@ -100,11 +100,12 @@ Tensors training(const Json& request) {
   std::vector<const EncodedPair*> batch(settings.batch);
   std::iota(batch.begin(), batch.end(), pairs.data());
 
-  const auto floats = at::TensorOptions(device_of(request)).dtype(at::kFloat);
-  Parameters untouched(checkpoint, floats, schemes);
+  const auto products =
+      at::TensorOptions(device_of(request)).dtype(find_precision(request.value("compute", "fp32")).type);
+  Parameters untouched(checkpoint, products, schemes);
   Decoder decoder(untouched);
   accumulate_gradient(decoder, untouched, objective, batch, {}, int64_t{1} << 30);
-  Parameters trained(checkpoint, floats, schemes);
+  Parameters trained(checkpoint, products, schemes);
   const Json record = train(trained, objective, pairs, settings, 0, "probe");
   if (ranks::leads()) std::cout << dump_json(record);
 
