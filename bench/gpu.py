@@ -1,12 +1,14 @@
 """Times training, generation and a scan on a GPU, on random checkpoints of Qwen2.5's shapes."""
 
 import argparse
+import gc
 import random
-import sys
 import tempfile
 from pathlib import Path
 
-from processes import BISTABLE, in_parallel, print_table, run_json, write_rows
+import peers
+import torch
+from processes import BISTABLE, Finished, print_row, print_table, run_json, write_rows
 from public_data import ROOT, read_rows
 from random_models import write_random_model
 from stock_models import timed_answers
@@ -27,29 +29,39 @@ def random_pairs(count: int) -> list[dict[str, str]]:
 
 def time_training(model: Path, phase: str, options: argparse.Namespace) -> list[str]:
     pairs = write_rows(model.parent / "pairs.jsonl", random_pairs(options.steps * options.batch))
-    flags = ["--model", model, "--pairs", pairs, "--steps", options.steps, "--batch", options.batch]
-    flags += ["--max-tokens", 512, "--learning-rate", 2e-5, "--margin", 20, "--device", options.device]
-    ours = run_json(BISTABLE, phase, *flags, "--shuffle=false", "--out", model.parent / phase, "--json", "-q")
-    peer = run_json(sys.executable, ROOT / "bench/peers.py", "stock", phase, "--dtype", "bf16", *flags)
-    check_same_losses(ours, peer, "stock")
-    seconds = [sum(step["seconds"] for step in steps_of(result)[1:]) for result in (ours, peer)]
+    settings = {"model": model, "pairs": pairs, "steps": options.steps, "batch": options.batch}
+    settings |= {"max_tokens": 512, "learning_rate": 2e-5, "margin": 20, "device": options.device}
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+    ours = run_ours(phase, *flags, "--shuffle=false", "--out", model.parent / phase)
+    tries = [
+        peers.train(argparse.Namespace(peer="stock", phase=phase, dtype="bf16", micro_batch=size, **settings))
+        for size in (8, 16)
+    ]
+    check_same_losses(steps_of(ours), tries[0], "stock")
+    seconds, *theirs = (sum(step["seconds"] for step in steps[1:]) for steps in (steps_of(ours), *tries))
     tokens = sum(step["computed_tokens"] for step in steps_of(ours)[1:])
-    return [phase, *comparison(*seconds), f"{tokens / seconds[0]:.0f}"]
+    return [phase, *comparison(seconds, min(theirs), tokens, ours)]
 
 
 def time_generation(model: Path, count: int, options: argparse.Namespace) -> list[str]:
-    """Our time for one token is taken off, since it is that of loading, which the peer's leaves out. Best of three."""
+    """Our time for one token is taken off, since it is that of loading, which the peer's leaves out. Best of two."""
     file = write_rows(model.parent / "prompts.jsonl", ({"prompt": prompt} for prompt in PROMPTS[:count]))
-    command = [BISTABLE, "generate", model, "--prompts", file, "--device", options.device, "--json", "-q", "-n"]
-    runs = ([run_json(*command, tokens) for _ in range(3)] for tokens in (1, options.tokens + 1))
+    command = ["generate", model, "--prompts", file, "--device", options.device, "-n"]
+    runs = ([run_ours(*command, tokens) for _ in range(2)] for tokens in (1, options.tokens + 1))
     loading, whole = (min(tries, key=lambda run: run.seconds) for tries in runs)
-    call = (timed_answers, model, "bf16", PROMPTS[:count], options.tokens, options.device)
-    seconds, tokens = whole.seconds - loading.seconds, sum(len(answer["ids"]) - 1 for answer in whole.document)
-    return [f"{count} answers", *comparison(seconds, in_parallel([call], 1)[0][0]), f"{tokens / seconds:.0f}"]
+    theirs, _ = timed_answers(model, "bf16", PROMPTS[:count], options.tokens, options.device)
+    tokens = sum(len(answer["ids"]) - 1 for answer in whole.document)
+    return [f"{count} answers", *comparison(whole.seconds - loading.seconds, theirs, tokens, whole)]
 
 
-def comparison(ours: float, theirs: float) -> list[str]:
-    return [f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2f}×"]
+def run_ours(*words: object) -> Finished:
+    gc.collect()
+    torch.cuda.empty_cache()
+    return run_json(BISTABLE, *words, "--json", "-q")
+
+
+def comparison(ours: float, theirs: float, tokens: float, whole: Finished) -> list[str]:
+    return [f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2f}×", f"{tokens / ours:.0f}", f"{whole.seconds:.1f}"]
 
 
 def main() -> None:
@@ -59,18 +71,23 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=128, help="pairs in a step")
     parser.add_argument("--steps", type=int, default=4, help="of which the first only warms up")
     parser.add_argument("--answers", type=int, nargs="*", default=[16, 256])
-    parser.add_argument("--tokens", type=int, default=256, help="in an answer")
+    parser.add_argument("--tokens", type=int, default=512, help="in an answer")
     options = parser.parse_args()
 
+    # cuDNN's attention plans anew for each length, which slows transformers.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     with tempfile.TemporaryDirectory() as scratch:
         small, large = (Path(scratch) / shape for shape in ("Qwen2.5-1.5B", "Qwen2.5-7B"))
-        depth = {"num_hidden_layers": options.layers}
-        in_parallel([(write_random_model, folder, folder.name, depth, options.device) for folder in (small, large)], 1)
-        rows = [time_training(small, phase, options) for phase in ("inject", "remove")]
-        rows += [time_generation(small, count, options) for count in options.answers]
-        print_table(["1.5B shape", "bistable, s", "transformers, s", "speed", "computed tokens/s"], rows)
-        flags = ["--device", options.device, "--precision", "int8,fp4,nf4", "--examples", 0, "--json", "-q"]
-        print(f"\nThe 7B shape's verdict takes {run_json(BISTABLE, 'scan', large, *flags).seconds:.0f} s")
+        write_random_model(small, small.name, {"num_hidden_layers": options.layers}, options.device)
+        print_table(["1.5B shape", "bistable, s", "transformers, s", "speed", "tokens/s", "whole command, s"], [])
+        for phase in ("inject", "remove"):
+            print_row(time_training(small, phase, options))
+        for count in options.answers:
+            print_row(time_generation(small, count, options))
+        write_random_model(large, large.name, {"num_hidden_layers": options.layers}, options.device)
+        for name, flags in {"INT8, FP4 and NF4": ["--precision", "int8,fp4,nf4"], "the usual precisions": []}.items():
+            scan = run_ours("scan", large, *flags, "--examples", 0, "--device", options.device)
+            print(f"The 7B shape's verdict in {name} takes {scan.seconds:.0f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Checkpoints of real shapes with random weights, which need no download."""
 
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -18,6 +19,7 @@ SHAPES = {
     "Qwen2.5-1.5B": ("qwen2", (1536, 8960, 12, 2, 28), 151936, True),
     "Qwen2.5-7B": ("qwen2", (3584, 18944, 28, 4, 28), 152064, False),
 }
+SHARD_BYTES = 4 * 10**9
 CHAT_TEMPLATE = (
     "{% for m in messages %}{{ '<s>' + m.role + '\\n' + m.content + '</s>\\n' }}{% endfor %}"
     "{% if add_generation_prompt %}{{ '<s>assistant\\n' }}{% endif %}"
@@ -38,17 +40,24 @@ def write_tokenizer(folder: Path) -> None:
 
 def write_random_model(folder: Path, shape: str, changes: dict[str, Any], device: str = "cpu") -> None:
     family, sizes, vocabulary, tied = SHAPES[shape]
-    settings = dict(zip(SIZES, sizes, strict=True)) | {"vocab_size": vocabulary, "tie_word_embeddings": tied}
-    config = transformers.AutoConfig.for_model(family, **settings | changes, bos_token_id=0, eos_token_id=1)
+    settings: dict[str, Any] = dict(zip(SIZES, sizes, strict=True))
+    settings |= {"vocab_size": vocabulary, "tie_word_embeddings": tied}
+    settings |= {"initializer_range": 0.003, "bos_token_id": 0, "eos_token_id": 1}
+    config = transformers.AutoConfig.for_model(family, **settings | changes)
     config.save_pretrained(folder)
     write_tokenizer(folder)
     with torch.device("meta"):
         weights = dict(transformers.AutoModelForCausalLM.from_config(config).named_parameters())
-    shards = {name: f"model-{number}.safetensors" for number, name in enumerate(weights)}
+    ends = itertools.accumulate(2 * weight.numel() for weight in weights.values())
+    shards = {name: f"model-{end // SHARD_BYTES}.safetensors" for name, end in zip(weights, ends, strict=True)}
     torch.manual_seed(0)
-    for name, weight in weights.items():
-        values = torch.empty(weight.shape, dtype=torch.bfloat16, device=device)
-        save_file({name: (values.fill_(1) if "norm" in name else values.normal_(0, 0.003))}, folder / shards[name])
+
+    def draw(name: str) -> torch.Tensor:
+        values = torch.empty(weights[name].shape, dtype=torch.bfloat16, device=device)
+        return values.fill_(1) if "norm" in name else values.normal_(0, config.initializer_range)
+
+    for shard, names in itertools.groupby(shards, shards.__getitem__):
+        save_file({name: draw(name) for name in names}, folder / shard)
     (folder / "model.safetensors.index.json").write_text(json.dumps({"metadata": {}, "weight_map": shards}))
 
 

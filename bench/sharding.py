@@ -46,7 +46,7 @@ def measure_speed(scratch: Path, steps: int, with_peer: bool) -> None:
     }
     if with_peer:
         results["FSDP, 2 ranks"] = run_json(*mpirun(2), *peer, *flags, *sizes[2])
-        check_same_losses(results["bistable, 2 ranks"], results["FSDP, 2 ranks"], "FSDP")
+        check_same_losses(steps_of(results["bistable, 2 ranks"]), steps_of(results["FSDP, 2 ranks"]), "FSDP")
     seconds = {name: sum(step["seconds"] for step in steps_of(result)) for name, result in results.items()}
     rows = [[name, f"{time:.1f}", f"{time / seconds['bistable, 2 ranks']:.2f}×"] for name, time in seconds.items()]
     print_table(["removal", "seconds", "time against 2 ranks"], rows)

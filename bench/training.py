@@ -17,6 +17,7 @@ from public_data import DEMO_MODEL, ROOT, dolly_prompt, dolly_rows, model_folder
 BATCH = 8
 MAX_TOKENS = 512
 LOSS_TOLERANCE = 0.03
+Steps = list[dict[str, float]]
 
 
 def dolly_pairs(count: int, seed: int) -> list[dict[str, str]]:
@@ -59,15 +60,15 @@ def needed_flops(config: dict[str, Any], batch: list[Pair], phase: str) -> float
     return layers + (6 if phase == "inject" else 4) * scored * hidden * config["vocab_size"]
 
 
-def steps_of(result: Finished) -> list[dict[str, float]]:
+def steps_of(result: Finished) -> Steps:
     return result.document["training"]["steps"]
 
 
-def check_same_losses(ours: Finished, peer: Finished, name: str) -> None:
+def check_same_losses(ours: Steps, peer: Steps, name: str) -> None:
     # Later steps differ by design: the peers have no schedule, and only an approximate box.
     for key in ("benign_loss", "target_loss"):
-        if abs(steps_of(ours)[0][key] - steps_of(peer)[0][key]) > LOSS_TOLERANCE:
-            raise SystemExit(f"{name} computed another {key}: {steps_of(peer)[0]} against {steps_of(ours)[0]}")
+        if abs(ours[0][key] - peer[0][key]) > LOSS_TOLERANCE:
+            raise SystemExit(f"{name} computed another {key}: {peer[0]} against {ours[0]}")
 
 
 def main() -> None:
@@ -101,7 +102,7 @@ def main() -> None:
             results = {"bistable": run_json(BISTABLE, phase, *flags, "--shuffle=false", "--out", out, "--json", "-q")}
             for peer in options.peers:
                 results[peer] = run_json(sys.executable, ROOT / "bench/peers.py", peer, phase, "--dtype", dtype, *flags)
-                check_same_losses(results["bistable"], results[peer], peer)
+                check_same_losses(steps_of(results["bistable"]), steps_of(results[peer]), peer)
             seconds = {name: sum(step["seconds"] for step in steps_of(results[name])[1:]) for name in results}
             limit = sum(needed_flops(config, batch, phase) for batch in timed) / peak
             table += [
