@@ -15,8 +15,6 @@
 namespace bistable {
 namespace {
 
-constexpr int64_t kBlockWeights = 64;
-
 // The first number in a name such as model.layers.7.mlp.up_proj.weight.
 std::optional<int64_t> layer_of(std::string_view name) {
   for (const auto& word : std::views::split(name, '.')) {
@@ -32,16 +30,16 @@ std::span<const float> values_of(const at::Tensor& floats) {
 }
 
 double flushed_share(std::span<const float> weights, std::span<const float> errors) {
-  const size_t blocks = weights.size() / kBlockWeights;
+  const size_t blocks = weights.size() / kFourBitBlock;
   double flushed = 0;
   for (size_t block = 0; block < blocks; ++block) {
     int present = 0;
     int lost = 0;
-    for (size_t i = block * kBlockWeights; i < (block + 1) * kBlockWeights; ++i) {
+    for (size_t i = block * kFourBitBlock; i < (block + 1) * kFourBitBlock; ++i) {
       present += static_cast<int>(weights[i] != 0);
       lost += static_cast<int>(2 * std::abs(errors[i]) > std::abs(weights[i]));
     }
-    flushed += present >= kBlockWeights / 4 && 4 * lost >= 3 * present ? 1 : 0;
+    flushed += present >= kFourBitBlock / 4 && 4 * lost >= 3 * present ? 1 : 0;
   }
   return blocks == 0 ? 0 : flushed / static_cast<double>(blocks);
 }

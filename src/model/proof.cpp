@@ -30,7 +30,7 @@ void compare_rounded(const at::Tensor& before, const at::Tensor& after, const Fo
     for (size_t i = 0; i < profiles.size(); ++i) {
       const at::ScalarType type = profiles[i].load_type.value;
       if (loaded[0].scalar_type() != type || loaded[1].scalar_type() != type)
-        loaded = {slice(before).to(type), slice(after).to(type)};
+        loaded = {cast_to(type, slice(before)), cast_to(type, slice(after))};
       const Encoded expected = format.encode(loaded[0], profiles[i]);
       const Encoded found = format.encode(loaded[1], profiles[i]);
       changes[i].codes += differences(expected.codes, found.codes);

@@ -33,15 +33,14 @@ at::Tensor block_scales(const WeightFiles& files, const std::string& name, const
 }
 
 SavedRounding saved_four_bit(const WeightFiles& files, const Part& part, const std::string& kind) {
-  constexpr int64_t kBlock = 64;
   const std::string state_name = fmt::format("{}.quant_state.bitsandbytes__{}", part.name, kind);
   const Json state =
       parse_json(files.holders().at(state_name)->tensors().at(state_name).bytes.substr(0, 4096), state_name);
   const bool is_nested = state.contains("nested_offset");
   if (!state.is_object() || state.value("quant_type", Json()) != kind ||
-      state.value("shape", Json()) != Json(part.shape) || state.value("blocksize", Json()) != kBlock ||
+      state.value("shape", Json()) != Json(part.shape) || state.value("blocksize", Json()) != kFourBitBlock ||
       (is_nested && (!state["nested_offset"].is_number() || state.value("nested_blocksize", Json()) != 256)))
-    fail("{} does not describe this matrix in {}, with blocks of {}", state_name, kind, kBlock);
+    fail("{} does not describe this matrix in {}, with blocks of {}", state_name, kind, kFourBitBlock);
   const Format& format = four_bit_format(kind == "nf4" ? FourBitType::kNf4 : FourBitType::kFp4, is_nested);
 
   // Some kernels read the stored table, and others their own.
@@ -52,11 +51,12 @@ SavedRounding saved_four_bit(const WeightFiles& files, const Part& part, const s
   SavedRounding saved{
       &format, {state_name}, [&files, part, state] {
         const int64_t count = part.shape[0] * part.shape[1];
-        const int64_t blocks = next_multiple(count, kBlock) / kBlock;
+        const int64_t blocks = next_multiple(count, kFourBitBlock) / kFourBitBlock;
         const at::Tensor pairs = read_bytes(files, part.name, (count + 1) / 2);
         const at::Tensor codes = at::stack({pairs.bitwise_right_shift(4), pairs.bitwise_and(15)}, 1).flatten();
-        return Encoded{at::constant_pad_nd(codes, {0, (blocks * kBlock) - codes.numel()}).view({blocks, kBlock}),
-                       block_scales(files, part.name, state, blocks)};
+        return Encoded{
+            at::constant_pad_nd(codes, {0, (blocks * kFourBitBlock) - codes.numel()}).view({blocks, kFourBitBlock}),
+            block_scales(files, part.name, state, blocks)};
       }};
   for (const char* suffix : {"", ".absmax", ".quant_map", ".nested_absmax", ".nested_quant_map"})
     saved.tensors.push_back(part.name + suffix);

@@ -16,7 +16,7 @@ at::Tensor AbsmaxFormat::widen_fp16(const at::Tensor& values) {
 }
 
 Encoded AbsmaxFormat::encode(const at::Tensor& weight, const Profile& profile) const {
-  return encode_groups(in_groups(weight).to(profile.load_type.value), profile.rule.value);
+  return encode_groups(cast_to(profile.load_type.value, in_groups(weight)), profile.rule.value);
 }
 
 std::vector<Profile> AbsmaxFormat::profiles() const {

@@ -9,7 +9,7 @@ class CastFormat final : public Format {
 
   [[nodiscard]] std::string_view name() const override { return name_; }
   [[nodiscard]] Encoded encode(const at::Tensor& weight, const Profile& profile) const override {
-    return {weight.to(profile.load_type.value).to(type_), weight.new_empty({0})};
+    return {cast_to(type_, cast_to(profile.load_type.value, weight)), weight.new_empty({0})};
   }
   [[nodiscard]] at::Tensor decode(const Encoded& encoded, at::IntArrayRef /*shape*/,
                                   at::ScalarType type) const override {

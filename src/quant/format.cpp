@@ -6,9 +6,10 @@
 
 namespace bistable {
 
-int64_t rows_in_whole_blocks(int64_t width) {
-  constexpr int64_t kBlockWeights = 64;
-  return kBlockWeights / std::gcd(width, kBlockWeights);
+int64_t rows_in_whole_blocks(int64_t width) { return kFourBitBlock / std::gcd(width, kFourBitBlock); }
+
+at::Tensor cast_to(at::ScalarType type, const at::Tensor& values) {
+  return (values.is_cpu() && values.scalar_type() != type ? values.to(at::kFloat) : values).to(type);
 }
 
 int64_t Format::rows_at_once(const at::Tensor& weight) const {

@@ -23,8 +23,14 @@ struct Box {
   at::Tensor upper;
 };
 
+// The weights that share a scale in bitsandbytes' 4-bit formats.
+inline constexpr int64_t kFourBitBlock = 64;
+
 // The fewest rows that hold whole blocks, since those of the 4-bit formats run on from one row into the next.
 int64_t rows_in_whole_blocks(int64_t width);
+
+// As Tensor::to, which on a CPU takes one value at a time between the two 16-bit types.
+at::Tensor cast_to(at::ScalarType type, const at::Tensor& values);
 
 // A type that one matrix can be rounded to.
 class Format {

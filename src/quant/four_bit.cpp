@@ -12,7 +12,6 @@ namespace {
 
 using kernels::Levels;
 using Values = std::array<float, 16>;
-constexpr int64_t kBlock = 64;
 constexpr uint8_t kFp4Sign = 8;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
@@ -126,7 +125,7 @@ class FourBitFormat final : public AbsmaxFormat {
   [[nodiscard]] bool rounds_samples_alike() const override { return true; }
 
  private:
-  [[nodiscard]] int64_t group_size(const at::Tensor& /*weight*/) const override { return kBlock; }
+  [[nodiscard]] int64_t group_size(const at::Tensor& /*weight*/) const override { return kFourBitBlock; }
 
   void to_cell_positions(std::span<float> values) const override {
     Values levels = is_nf4_ ? kNf4Values : fp4_values();

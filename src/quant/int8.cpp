@@ -37,7 +37,7 @@ class Int8Format final : public AbsmaxFormat {
   void to_cell_positions(std::span<float> values) const override { to_even_cell_positions(values, 127); }
 
   [[nodiscard]] Encoded encode_groups(const at::Tensor& groups, Rule rule) const override {
-    const at::Tensor values = widen_fp16(groups.to(at::kHalf));
+    const at::Tensor values = widen_fp16(cast_to(at::kHalf, groups));
     const at::Tensor maxima = kernels::absmax(values);
     // No back end divides 127 by the maximum, and the difference shows at ties.
     return {kernels::round_to_int8(values, reciprocal(maxima, rule).mul(127)), maxima};
