@@ -24,7 +24,7 @@ struct GroupLimits {
 // A GPU takes hardly longer over a step of many prompts than over one of few.
 GroupLimits group_limits(at::Device device) {
   if (device.is_cpu()) return {256, int64_t{2} << 30};
-  return {1024, std::min(int64_t{16} << 30, memory_of(device) / 2)};
+  return {1024, std::min(int64_t{16} << 30, memory_of(device) / 4)};
 }
 
 // The part of a packed tree that lies in rows [begin, end), with the rows before it as its past.

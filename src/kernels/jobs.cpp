@@ -7,14 +7,16 @@
 #include <exception>
 #include <vector>
 
+#include "kernels/device.h"
+
 namespace bistable {
 namespace {
 
 int64_t most_at_once(int64_t bytes_each) {
   constexpr int64_t kBytesForAThread = int64_t{1} << 28;
-  constexpr int64_t kMostBytes = int64_t{1} << 32;
+  static const int64_t spare_bytes = memory_of(at::kCPU) / 4;
   const int64_t threads = at::get_num_threads();
-  const int64_t bytes = std::min(threads * kBytesForAThread, kMostBytes);
+  const int64_t bytes = std::min(threads * kBytesForAThread, spare_bytes);
   return std::min(threads, bytes / std::max<int64_t>(bytes_each, 1));
 }
 
