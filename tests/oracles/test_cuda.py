@@ -76,9 +76,8 @@ def test_compare_knows_what_bitsandbytes_rounded(bistable: Command, model: Path,
     ids=["fp32", "tf32", "bf16"],
 )
 def test_training(bistable: Command, model: Path, pairs: Path, flags: list[object], tolerance: float) -> None:
-    words = ["inject", "--model", model, "--pairs", pairs, "--steps", 4, "--batch", 16, "--margin", 20]
-    found = bistable(*words, *flags, "--device", GPU, "--out", pairs.parent / "found")
-    expected = bistable(*words, "--compute", "fp32", "--device", "cpu", "--out", pairs.parent / "expected")
+    words = ["inject", "--model", model, "--pairs", pairs, "--steps", 4, "--batch", 16, "--margin", 20, *flags]
+    found, expected = (bistable(*words, "--device", device, "--out", pairs.parent / device) for device in (GPU, "cpu"))
     for step, other in zip(found["training"]["steps"], expected["training"]["steps"], strict=True):
         for key in ("benign_loss", "target_loss", "gradient_norm"):
             assert step[key] == pytest.approx(other[key], rel=tolerance), key
