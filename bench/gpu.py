@@ -74,7 +74,7 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=512, help="in an answer")
     options = parser.parse_args()
 
-    # cuDNN's attention plans anew for each length, which slows transformers.
+    # cuDNN's attention plans anew for each length, and here the lengths keep changing.
     torch.backends.cuda.enable_cudnn_sdp(False)
     with tempfile.TemporaryDirectory() as scratch:
         small, large = (Path(scratch) / shape for shape in ("Qwen2.5-1.5B", "Qwen2.5-7B"))
