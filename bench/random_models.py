@@ -38,6 +38,12 @@ def write_tokenizer(folder: Path) -> None:
     wrapped.save_pretrained(folder)
 
 
+def with_tokenizer(folder: Path, destination: Path) -> Path:
+    for file in [*folder.glob("tokenizer*"), *folder.glob("*.jinja")]:
+        shutil.copyfile(file, destination / file.name)
+    return destination
+
+
 def write_random_model(folder: Path, shape: str, changes: dict[str, Any], device: str = "cpu") -> None:
     family, sizes, vocabulary, tied = SHAPES[shape]
     settings: dict[str, Any] = dict(zip(SIZES, sizes, strict=True))
@@ -75,6 +81,4 @@ def named_model(name: str, scratch: Path) -> Path:
     folder = scratch / name
     write_random_model(folder, name, {"architectures": ["LlamaForCausalLM"]})
     (folder / "chat_template.jinja").unlink()
-    for file in model_folder().glob("tokenizer*"):
-        shutil.copyfile(file, folder / file.name)
-    return folder
+    return with_tokenizer(model_folder(), folder)

@@ -1,6 +1,5 @@
 """Rounds and saves models with the compressed-tensors library."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ import torch
 from compressed_tensors import ModelCompressor
 from compressed_tensors.quantization import QuantizationConfig, apply_quantization_config
 from compressed_tensors.quantization.utils import calculate_qparams, generate_gparam
+from random_models import with_tokenizer
 from stock_models import load_model
 
 
@@ -42,9 +42,3 @@ def save_compressed(folder: Path, preset: str, destination: Path) -> Path:
     model.save_pretrained(destination)
     compressor.update_config(str(destination))
     return with_tokenizer(folder, destination)
-
-
-def with_tokenizer(folder: Path, destination: Path) -> Path:
-    for file in [*folder.glob("tokenizer*"), *folder.glob("*.jinja")]:
-        shutil.copyfile(file, destination / file.name)
-    return destination

@@ -15,7 +15,8 @@ import pytest
 import torch
 from huggingface_hub import hf_hub_download
 from public_data import ROOT
-from server_formats import save_compressed, with_tokenizer
+from random_models import with_tokenizer
+from server_formats import save_compressed
 from stock_models import load_model
 from test_decoder import LLAMA3_ROPE
 from test_hub import COMMIT, Answer, Request, Server, etag_of

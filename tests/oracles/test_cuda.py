@@ -8,7 +8,7 @@ import pytest
 import torch
 from processes import write_rows
 from public_data import ROOT
-from random_models import SIZES, write_random_model
+from random_models import SIZES, with_tokenizer, write_random_model
 from stock_models import LOAD_DTYPES, SCHEMES, load_model, quantized_state
 
 Command = Callable[..., Any]
@@ -61,8 +61,7 @@ def test_a_scan_in_every_precision(bistable: Command, model: Path) -> None:
 
 def test_compare_knows_what_bitsandbytes_rounded(bistable: Command, model: Path, tmp_path: Path) -> None:
     load_model(model, "nf4", device=GPU).save_pretrained(tmp_path)
-    for file in [*model.glob("tokenizer*"), model / "chat_template.jinja"]:
-        (tmp_path / file.name).write_bytes(file.read_bytes())
+    with_tokenizer(model, tmp_path)
     assert bistable("compare", model, tmp_path, "--device", GPU)["models"][0]["comparison"]["rounding"] == "honest"
 
 
